@@ -19,10 +19,12 @@ class Image:
     values: NDArray[Any]
     axes: str
     name: str = "array"  # how messages refer to it
-    format: Literal["tiff", "fits", "png", "jpeg", "npy"] = "npy"
+    format: Literal["tiff", "fits", "png", "jpeg", "bmp", "gif", "webp", "npy"] = "npy"
     stored_type: np.dtype[Any] | None = None  # before missing pixels forced a float type
     unit: str = ""  # of the values
     spacing: Mapping[str, float] = field(default_factory=dict)  # pixel size along X, Y and Z
-    spacing_unit: str = ""
+    spacing_unit: str = ""  # "µm" for every length and "arcsec" for every angle
     saturation: float | None = None  # as the header states it
     metadata: Mapping[str, Any] = field(default_factory=dict)  # what the writers carry over
+    hdu: int | None = None  # the FITS extension, or the series of a TIFF that has several
+    time_step: float | None = None  # along T, in seconds
