@@ -1,5 +1,7 @@
 """FITS images, plain, gzipped or tile-compressed, through astropy."""
 
+import bz2
+import gzip
 import threading
 import warnings
 from collections.abc import Iterator
@@ -31,7 +33,7 @@ def read_fits(source: Source, name: str, chosen: int | str | None) -> Image:
     with (
         _quietly(),
         open_source(source) as stream,
-        fits.open(stream, do_not_scale_image_data=True, ignore_missing_end=False) as hdus,
+        fits.open(_unpacked(stream), do_not_scale_image_data=True) as hdus,
     ):
         index = _select(hdus, name, chosen)
         hdu = hdus[index]
@@ -78,6 +80,15 @@ def _quietly() -> Iterator[None]:
     """astropy warns of every oddity in a header. Warning filters are shared between threads."""
     with _warning_filters, warnings.catch_warnings(action="ignore", category=AstropyWarning):
         yield
+
+
+def _unpacked(stream: BinaryIO) -> Any:
+    """astropy recognises compression in a file, but not in memory."""
+    start = stream.read(2)
+    stream.seek(0)
+    if start == b"\x1f\x8b":
+        return gzip.GzipFile(fileobj=stream, mode="rb")
+    return bz2.BZ2File(stream) if start == b"BZ" else stream
 
 
 def _holds_image(hdu: Any) -> bool:
