@@ -1,0 +1,96 @@
+"""The command line.
+
+Modules in this package import only click at the top, and all else inside their commands, so that
+`--help` and shell completion answer at once.
+"""
+
+import gc
+import os
+import signal
+import sys
+from contextlib import suppress
+from typing import Any, NoReturn
+
+import click
+
+from bayesrestore import __version__
+from bayesrestore.cli import info, restore, simulate
+from bayesrestore.errors import RecipeError
+
+_BLAS_THREAD_VARIABLES = ("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
+_CLOSED_PIPE_STATUS = 141  # 128 + SIGPIPE, as shells report it
+
+
+class _Terminated(KeyboardInterrupt):
+    """SIGTERM, which unwinds like Ctrl-C."""
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(self.commands)  # in the order of registration
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except (click.ClickException, click.exceptions.Exit, click.Abort):
+            raise
+        except BrokenPipeError:
+            ctx.exit(_CLOSED_PIPE_STATUS)
+        except KeyboardInterrupt as stop:
+            click.echo("Interrupted. Run the same command again to go on from here.", err=True)
+            ctx.exit(128 + (signal.SIGTERM if isinstance(stop, _Terminated) else signal.SIGINT))
+        except Exception as error:
+            from bayesrestore.batch.outcome import explain
+
+            click.echo(f"Error: {explain(error)}", err=True)
+            ctx.exit(2 if isinstance(error, RecipeError) else 1)
+
+
+@click.group(
+    cls=_Commands,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+@click.version_option(__version__, prog_name="bayesrestore")
+def cli() -> None:
+    """Restore blurred, holed, noisy or photon-limited images, with an error bar on every pixel.
+
+    \b
+    Start with one of these:
+      bayesrestore demo
+      bayesrestore info cells.tif
+      bayesrestore deblur cells.tif --psf gaussian:1.6
+
+    Each command explains itself with --help.
+    """
+
+
+cli.add_command(restore.deblur)
+cli.add_command(restore.inpaint)
+cli.add_command(restore.denoise)
+cli.add_command(restore.poisson)
+cli.add_command(restore.run)
+cli.add_command(simulate.simulate)
+cli.add_command(info.info)
+cli.add_command(restore.demo)
+
+
+def main() -> NoReturn:
+    """Run the command and end the process."""
+    # The work is spread by our own threads. A BLAS pool would only take time to start and spin.
+    os.environ.update(dict.fromkeys(_BLAS_THREAD_VARIABLES, "1"))
+    # Imports make many objects and no garbage, so collecting at the default rate is wasted.
+    gc.set_threshold(200_000)
+    signal.signal(signal.SIGTERM, _terminate)
+    try:
+        cli(prog_name="bayesrestore")
+    except SystemExit as stop:
+        for stream in (sys.stdout, sys.stderr):
+            with suppress(OSError, AttributeError):  # a closed pipe, or no stream at all
+                stream.flush()
+        # Every file is closed by now. Unloading the numerical libraries would only cost time.
+        os._exit(int(stop.code or 0))
+    raise AssertionError("click always exits")
+
+
+def _terminate(*_: object) -> NoReturn:
+    raise _Terminated

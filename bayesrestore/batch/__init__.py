@@ -1,0 +1,1 @@
+"""Many inputs and their result folders: finding, naming, skipping, publishing and scheduling."""

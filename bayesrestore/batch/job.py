@@ -1,0 +1,165 @@
+"""Restore one input into its result folder, unless that is done already."""
+
+import json
+import shutil
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from bayesrestore import __version__
+from bayesrestore.batch.folders import Slot, claim
+from bayesrestore.batch.manifest import Manifest, content_digest, fingerprint, read_manifest
+from bayesrestore.batch.outcome import Outcome
+from bayesrestore.batch.sources import Source
+from bayesrestore.errors import InputError
+from bayesrestore.files.image import Image
+from bayesrestore.files.read import read_image
+from bayesrestore.files.restoration import Restoration
+from bayesrestore.files.results import write_results
+from bayesrestore.recipe.build import build_recipe, revise
+from bayesrestore.recipe.dump import dump_recipe
+from bayesrestore.recipe.keys import settings_of
+from bayesrestore.recipe.paths import map_paths, real_location
+from bayesrestore.recipe.schema import Recipe
+
+if TYPE_CHECKING:
+    from bayesrestore.files.figure_worker import FigureWorker
+
+RECIPE_NAME = "recipe.yaml"
+_SUFFIXES = {"tiff": ".tif", "jpeg": ".jpg"}
+
+Progress = Callable[[str, float], None]
+
+
+@dataclass(frozen=True)
+class Job:
+    """All that a process needs to make one result."""
+
+    source: Source
+    recipe: Recipe  # names this one input and its own companions
+    output: Path
+    restore: Callable[..., Restoration]  # with the signature of pipeline.restore.restore_image
+    overwrite: bool = False
+
+
+def read_source(source: Source, recipe: Recipe) -> Image:
+    if source.problem:
+        raise InputError(source.problem)
+    content = source.path if source.content is None else source.content
+    return read_image(content, name=source.label, axes=recipe.axes, hdu=recipe.hdu)
+
+
+def digester(source: Source) -> Callable[[str], str]:
+    """Gives the digest of a file's content, reading each file once."""
+
+    @cache
+    def digest(path: str) -> str:
+        if source.content is not None and path == stream_path(source):
+            return content_digest(source.content)
+        return content_digest(Path(path))
+
+    return digest
+
+
+def stream_path(source: Source) -> str:
+    """The input's path, in a form that counts as a path even for `-`."""
+    return str(source.path.absolute())
+
+
+def run_job(job: Job, cores: int, figure: "FigureWorker | None", progress: Progress) -> Outcome:
+    """Any failure becomes an outcome, so that the rest of the batch goes on."""
+    try:
+        with claim(job.output, job.source.name) as slot:
+            return _fill(slot, job, cores, figure, progress)
+    except Exception as error:
+        return Outcome.failure(job.source.label, error)
+
+
+def _fill(
+    slot: Slot, job: Job, cores: int, figure: "FigureWorker | None", progress: Progress
+) -> Outcome:
+    source, digest = job.source, digester(job.source)
+    asked = revise(job.recipe, {"input": stream_path(source)})
+    key = fingerprint(asked, digest)
+    fingerprints = {key}
+    earlier = slot.existing()
+    if earlier and not job.overwrite:
+        require_same_problem(slot.folder, earlier, key, asked.solver.ess)
+        if _suffices(slot.folder, earlier, asked.solver.ess, figure is not None):
+            return Outcome(source.label, "skipped", slot.folder, _read_report(slot.folder))
+        fingerprints.update(earlier.fingerprints)
+
+    image = read_source(source, job.recipe)
+    checkpoint = slot.checkpoint(f"{key}-{__version__}")
+    try:
+        restoration = job.restore(
+            image, job.recipe, jobs=cores, progress=progress, checkpoint=checkpoint
+        )
+    except InputError:
+        shutil.rmtree(checkpoint, ignore_errors=True)  # resuming would only fail again
+        raise
+
+    staging = slot.stage()
+    write_results(staging, restoration, figure=figure)
+    resolved = revise(restoration.recipe, {"input": stream_path(source)})
+    fingerprints.add(fingerprint(resolved, digest))
+    replayable = _keep_fleeting_files(resolved, source, image, staging, slot.folder)
+    (staging / RECIPE_NAME).write_text(dump_recipe(replayable, slot.folder), "utf-8")
+    report = _read_report(staging)
+    ess = asked.solver.ess or resolved.solver.ess
+    slot.publish(Manifest(fingerprints=sorted(fingerprints), ess=ess, figure=figure is not None))
+    return Outcome(source.label, "restored", slot.folder, report)
+
+
+def require_same_problem(
+    folder: Path, earlier: Manifest, key: str, ess: float | None = None
+) -> None:
+    if key not in earlier.fingerprints:
+        origin = "another input or other settings"
+    elif ess and earlier.ess and ess < earlier.ess:
+        origin = f"a higher --ess ({earlier.ess:g})"
+    else:
+        return
+    raise InputError(
+        f"{folder} already holds a result from {origin}. "
+        "Add --overwrite to replace it, or choose another folder with -o."
+    )
+
+
+def _suffices(folder: Path, earlier: Manifest, ess: float | None, wants_figure: bool) -> bool:
+    return (
+        (ess is None or ess == earlier.ess)
+        and (earlier.figure or not wants_figure)
+        and all((folder / name).exists() for name in earlier.files)
+    )
+
+
+def _read_report(folder: Path) -> dict[str, object]:
+    return json.loads((folder / "report.json").read_text("utf-8"))
+
+
+def _keep_fleeting_files(
+    recipe: Recipe, source: Source, image: Image, staging: Path, folder: Path
+) -> Recipe:
+    """Copy into the result what a replay needs and could not find: a piped input, or a file of
+    the result that this one replaces."""
+
+    def unused(name: str) -> Path:
+        return unused(f"used_{name}") if (staging / name).exists() else staging / name
+
+    def keep(key: str, path: str) -> str:
+        if key == "input" and source.content is not None:
+            suffix = _SUFFIXES.get(image.format, f".{image.format}")
+            copy = unused(Path(source.name).name + suffix)
+            copy.write_bytes(source.content)
+        elif real_location(Path(path)).parent == folder.resolve() and Path(path).name in replaced:
+            copy = shutil.copyfile(path, unused(Path(path).name))
+        else:
+            return path
+        return str(folder / copy.name)
+
+    earlier = read_manifest(folder)
+    replaced = earlier.files if earlier else []
+    return build_recipe(map_paths(settings_of(recipe), keep))

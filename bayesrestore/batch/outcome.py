@@ -1,0 +1,54 @@
+"""What became of one input."""
+
+import errno
+import os
+import traceback
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal
+
+from bayesrestore.errors import BayesrestoreError
+
+DEBUG_VARIABLE = "BAYESRESTORE_DEBUG"
+
+
+@dataclass(frozen=True)
+class Outcome:
+    input: str
+    status: Literal["restored", "skipped", "failed"]
+    folder: Path | None = None
+    report: dict[str, Any] = field(default_factory=dict)
+    error: str = ""
+
+    @classmethod
+    def failure(cls, label: str, error: Exception) -> "Outcome":
+        message = explain(error)
+        return cls(label, "failed", error=message if label in message else f"{label}: {message}")
+
+
+def explain(error: Exception) -> str:
+    """One message for any failure, with no traceback unless the user asks for it."""
+    if os.environ.get(DEBUG_VARIABLE):
+        traceback.print_exception(error)
+    if isinstance(error, BayesrestoreError):
+        return str(error)
+    if isinstance(error, MemoryError):
+        return "out of memory. Use fewer --jobs, or a smaller part of the image."
+    if isinstance(error, OSError):
+        if error.errno in (errno.ENOSPC, errno.EDQUOT):
+            return "the disk is full. Free some space and run the same command again."
+        place = f"{error.filename}: " if error.filename else ""
+        return f"{place}{error.strerror or error}."
+    return (
+        f"internal error ({type(error).__name__}: {error}). "
+        f"Please report it, with the output of a run under {DEBUG_VARIABLE}=1."
+    )
+
+
+def exit_status(outcomes: Iterable[Outcome]) -> int:
+    """1 if an input failed, else 3 if a chain stopped at its cap, else 0."""
+    outcomes = list(outcomes)
+    if any(outcome.status == "failed" for outcome in outcomes):
+        return 1
+    return 3 if any(outcome.report.get("capped") for outcome in outcomes) else 0

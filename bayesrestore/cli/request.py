@@ -1,0 +1,79 @@
+"""Split a command's options into the recipe and the way to run it."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from bayesrestore.errors import RecipeError
+
+if TYPE_CHECKING:
+    from bayesrestore.batch.sources import Source
+    from bayesrestore.recipe.schema import Recipe
+
+
+class RunOptions(NamedTuple):
+    """The options that no recipe holds."""
+
+    output: str = "restored"
+    emit: str | None = None
+    recursive: bool = False
+    overwrite: bool = False
+    share_parameters: bool = False
+    jobs: int | None = None
+    json: bool = False
+    quiet: bool = False
+    no_figure: bool = False
+
+    @property
+    def folder(self) -> Path | None:
+        """None for standard output."""
+        return None if self.output == "-" else Path(self.output)
+
+
+def run_options(options: Mapping[str, Any]) -> RunOptions:
+    given = {name: options[name] for name in RunOptions._fields if options.get(name) is not None}
+    chosen = RunOptions(**given)
+    if chosen.folder is None and chosen.json:
+        raise RecipeError("-o - and --json both write to standard output. Choose one.")
+    if chosen.folder and chosen.emit:
+        raise RecipeError("--emit chooses the map for -o -. A folder gets every map.")
+    return chosen
+
+
+def recipe_from(
+    base: Mapping[str, Any], inputs: Sequence[str], options: Mapping[str, Any]
+) -> "Recipe":
+    """The recipe of `base`, overridden by the options, and those by --set."""
+    from bayesrestore.recipe.build import build_recipe, check_settings, override
+    from bayesrestore.recipe.keys import settings_from_options
+    from bayesrestore.recipe.load import parse_assignments
+
+    given = {
+        name: value[0] if isinstance(value, tuple) and len(value) == 1 else value
+        for name, value in options.items()
+        if name not in (*RunOptions._fields, "set") and value != () and value is not False
+    }
+    if inputs:
+        given["input"] = [Path(text) if text not in ("", "-") else text for text in inputs]
+    changes = check_settings(settings_from_options(given))
+    changes |= parse_assignments(options.get("set", ()))
+    return build_recipe(override(base, changes))
+
+
+def sources_of(recipe: "Recipe", options: RunOptions) -> list["Source"]:
+    from bayesrestore.batch.companions import companions_of
+    from bayesrestore.batch.sources import find_sources
+
+    if recipe.input is None:
+        raise RecipeError("the recipe has no input. Add `input: FILE`, or name files after it.")
+    sources = find_sources(
+        [recipe.input] if isinstance(recipe.input, str) else recipe.input,
+        recursive=options.recursive,
+        output=options.folder,
+        companions=companions_of(recipe),
+    )
+    if not sources:
+        raise RecipeError("the input matches no image other than the PSF, mask or truth.")
+    if options.folder is None and len(sources) > 1:
+        raise RecipeError(f"-o - writes one image, but there are {len(sources)} inputs.")
+    return sources

@@ -1,0 +1,102 @@
+"""What every restoring command does once it knows its recipe."""
+
+import gc
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import closing, nullcontext
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NoReturn
+
+import click
+
+from bayesrestore.cli.console import Console, require_pipe, write_to_pipe
+from bayesrestore.cli.request import RunOptions, recipe_from, run_options, sources_of
+from bayesrestore.errors import InputError
+
+if TYPE_CHECKING:
+    from bayesrestore.batch.outcome import Outcome
+    from bayesrestore.batch.sources import Source
+    from bayesrestore.files.figure_worker import FigureWorker
+    from bayesrestore.recipe.schema import Recipe
+
+
+def restore_all(
+    base: Callable[[], Mapping[str, Any]], inputs: Sequence[str], options: Mapping[str, Any]
+) -> NoReturn:
+    """Run and exit. `base` gives the settings under the options, once the figure is warming."""
+    from bayesrestore.files.figure_worker import FigureWorker
+
+    how = run_options(options)
+    if how.folder is None:
+        require_pipe()
+    with FigureWorker() if how.folder and not how.no_figure else nullcontext() as figure:
+        recipe = recipe_from(base(), inputs, options)
+
+        from bayesrestore.batch.outcome import exit_status
+        from bayesrestore.pipeline.check import check_recipe
+        from bayesrestore.pipeline.warm import is_compiled
+
+        check_recipe(recipe)
+        sources = sources_of(recipe, how)
+        with closing(Console(len(sources), quiet=how.quiet, json=how.json)) as console:
+            if not is_compiled() and not all(source.problem for source in sources):
+                console.note("Compiling the numerical code. Only the first run waits for this.")
+            if how.folder:
+                outcomes = _restore_to_folder(recipe, sources, how.folder, how, figure, console)
+            else:
+                outcomes = [_restore_to_pipe(recipe, sources[0], how, console)]
+    click.get_current_context().exit(exit_status(outcomes))
+
+
+def _restore_to_folder(
+    recipe: "Recipe",
+    sources: list["Source"],
+    output: Path,
+    how: RunOptions,
+    figure: "FigureWorker | None",
+    console: Console,
+) -> list["Outcome"]:
+    from bayesrestore.batch.cores import available_cores
+    from bayesrestore.batch.executor import LocalExecutor
+    from bayesrestore.batch.folders import open_output
+    from bayesrestore.batch.run import Batch
+    from bayesrestore.batch.summary import write_summary
+    from bayesrestore.pipeline.restore import restore_image
+
+    gc.freeze()  # the libraries' objects live on: never scan them, nor copy them after a fork
+    batch = Batch(recipe, sources, output, restore_image, how.overwrite, how.share_parameters)
+    executor = LocalExecutor(how.jobs or available_cores(), figure)
+    finished = {}
+    with open_output(output), closing(batch.run(executor, console.progress)) as running:
+        for index, outcome in running:
+            finished[index] = outcome
+            console.finish(index, outcome)
+        outcomes = [finished[index] for index in range(len(sources))]
+        if len(outcomes) > 1:
+            console.summarise(outcomes, write_summary(output, outcomes))
+    return outcomes
+
+
+def _restore_to_pipe(
+    recipe: "Recipe", source: "Source", how: RunOptions, console: Console
+) -> "Outcome":
+    from functools import partial
+
+    from bayesrestore.batch.companions import Matcher
+    from bayesrestore.batch.cores import available_cores
+    from bayesrestore.batch.job import read_source
+    from bayesrestore.batch.outcome import Outcome
+    from bayesrestore.pipeline.restore import restore_image
+
+    restoration = restore_image(
+        read_source(source, recipe),
+        Matcher(recipe).recipe_for(source),
+        jobs=how.jobs or available_cores(),
+        progress=partial(console.progress, 0),
+    )
+    values = getattr(restoration, how.emit or "restored")
+    if values is None:
+        raise InputError(f"--emit {how.emit} needs a sampler, but this solver is an optimiser.")
+    outcome = Outcome(source.label, "restored", report=restoration.report)
+    console.finish(0, outcome)
+    write_to_pipe(values, restoration.source)
+    return outcome

@@ -1,0 +1,79 @@
+"""Which values of a recipe name files, and how they are written from another folder."""
+
+import os
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+from msgspec import inspect as types
+
+from bayesrestore.optics.names import is_named_psf
+from bayesrestore.recipe.keys import KEYS, alternatives
+
+STANDARD_STREAM = "-"
+
+# Free text names a file, except under these keys.
+WORD_KEYS = {"axes", "hdu", "solver.name"}
+
+
+def is_path(key: str, value: Any) -> bool:
+    if not isinstance(value, str) or key in WORD_KEYS:
+        return False
+    if key == "input":
+        return value != STANDARD_STREAM
+    if key.endswith(".name"):  # a word, or the file of something trained
+        return any(mark in value for mark in "./\\")
+    if key.endswith("psf") and is_named_psf(value):
+        return False
+    kinds = alternatives(KEYS[key].type)
+    choices = {
+        word for kind in kinds if isinstance(kind, types.LiteralType) for word in kind.values
+    }
+    return value not in {"auto", *choices}
+
+
+def map_paths(settings: Mapping[str, Any], change: Callable[[str, str], str]) -> dict[str, Any]:
+    """The settings with each path replaced by `change(key, path)`."""
+
+    def visit(key: str, value: Any) -> Any:
+        if isinstance(value, list):
+            return [visit(key, item) for item in value]
+        return change(key, value) if is_path(key, value) else value
+
+    return {key: visit(key, value) for key, value in settings.items()}
+
+
+def paths_in(settings: Mapping[str, Any]) -> list[tuple[str, str]]:
+    """Each path with its key."""
+    return [
+        (key, item)
+        for key, value in settings.items()
+        for item in (value if isinstance(value, list) else [value])
+        if is_path(key, item)
+    ]
+
+
+def locate(text: str, folder: Path) -> str:
+    """A path written in a recipe that lies in `folder`, as seen from the working folder."""
+    if not os.path.lexists(folder / text):
+        text = os.path.expanduser(text.replace("\\", "/"))  # noqa: PTH111 (never raises)
+    path = real_location(folder / text)
+    here = Path.cwd()
+    short = str(path.relative_to(here) if path.is_relative_to(here) else path)
+    return short if Path(short).suffix else str(path)  # a bare word could pass for a keyword
+
+
+def relative_to(text: str, folder: Path) -> str:
+    """The inverse of `locate`. Relative where the two can move together, else absolute."""
+    path, folder = real_location(Path(text)), folder.resolve()
+    if path.parts[:2] != folder.parts[:2]:
+        return path.as_posix()
+    relative = Path(os.path.relpath(path, folder)).as_posix()
+    return relative if "/" in relative else f"./{relative}"
+
+
+def real_location(path: Path) -> Path:
+    """Absolute and free of `..`. A linked file keeps its own name, which names its result."""
+    if path.name in ("", ".."):
+        return Path(os.path.realpath(path))
+    return Path(os.path.realpath(path.parent), path.name)
