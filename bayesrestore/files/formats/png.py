@@ -54,10 +54,16 @@ def write_png(stream: BinaryIO, values: NDArray[Any], like: Image) -> None:
     if profile := like.metadata.get("icc_profile"):
         chunks[b"iCCP"] = b"ICC profile\0\0" + zlib.compress(profile)
     content = imagecodecs.png_encode(np.ascontiguousarray(values), level=2)
-    stream.write(content[:HEADER_END])
-    for kind, body in chunks.items():
-        stream.write(len(body).to_bytes(4) + kind + body + zlib.crc32(kind + body).to_bytes(4))
-    stream.write(content[HEADER_END:])
+    stream.write(with_chunks(bytes(content), chunks))
+
+
+def with_chunks(content: bytes, chunks: dict[bytes, bytes]) -> bytes:
+    """imagecodecs writes pixels only."""
+    added = (
+        len(body).to_bytes(4) + kind + body + zlib.crc32(kind + body).to_bytes(4)
+        for kind, body in chunks.items()
+    )
+    return b"".join([content[:HEADER_END], *added, content[HEADER_END:]])
 
 
 def _chunks(content: bytes) -> Iterator[tuple[bytes, memoryview]]:
