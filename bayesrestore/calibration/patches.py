@@ -11,9 +11,16 @@ from typing import NamedTuple
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from bayesrestore.arrays import Array, Shape
+from bayesrestore.arrays import Array, Mask, Shape
 
 _SIDES = {1: 24, 2: 8, 3: 4}
+
+
+class Patches(NamedTuple):
+    rows: Array
+    overlap: float  # how many patches share a pixel, on average
+    grid: Shape
+    stride: int
 
 
 class PatchEnergies(NamedTuple):
@@ -22,8 +29,22 @@ class PatchEnergies(NamedTuple):
     level: Array
     texture: Array
     noise: Array
-    texture_modes: int
+    leak: Array  # an unbiased but noisier guess at the scene's part of `noise`
     noise_modes: int
+    leak_spread: float  # the sd of `leak` over that of `noise`
+
+    def subset(self, rows: Mask) -> "PatchEnergies":
+        level, texture, noise, leak = (
+            column[rows] for column in (self.level, self.texture, self.noise, self.leak)
+        )
+        return self._replace(level=level, texture=texture, noise=noise, leak=leak)
+
+
+class NoiseLevel(NamedTuple):
+    variance: float
+    ceiling: float  # before the scene's likely part was taken off
+    relative_error: float
+    level: float  # the mean value of the patches that it was measured on
 
 
 def squeezed(values: Array, psf: Array | None) -> tuple[Array, Array | None]:
@@ -49,13 +70,13 @@ def patch_shape(shape: Shape) -> Shape:
     return tuple(min(_SIDES[len(shape)], max(2, n // 2), n) for n in shape)
 
 
-def cut_patches(values: Array, shape: Shape, limit: int) -> tuple[Array, float]:
-    """Up to about `limit` patches as rows, and how many of them share a pixel on average."""
+def cut_patches(values: Array, shape: Shape, limit: int) -> Patches:
+    """Up to `limit` patches, on a grid that treats all axes alike."""
     windows = sliding_window_view(values, shape)
     stride = _stride(windows.shape[: values.ndim], limit)
     patches = windows[(slice(None, None, stride),) * values.ndim]
     rows = np.asarray(patches, float, order="C").reshape(-1, math.prod(shape))
-    return rows, max(1.0, rows.size / values.size)
+    return Patches(rows, max(1.0, rows.size / values.size), patches.shape[: values.ndim], stride)
 
 
 def _stride(shape: Shape, limit: int) -> int:
@@ -75,7 +96,30 @@ def patch_energies(patches: Array, shape: Shape, psf: Array | None) -> PatchEner
     textured = ~quiet & (power < 0.2 * power[-1])
     textured = textured if textured.any() else ~quiet
     texture, noise = (squares @ (modes / max(modes.sum(), 1)) for modes in (textured, quiet))
-    return PatchEnergies(level, texture, noise, int(textured.sum()), int(quiet.sum()))
+    # The slope of energy against expected power, over the quiet patterns.
+    trend = np.where(quiet, power / power[quiet].mean() - 1, 0)
+    slope = trend / max(trend @ trend, 1e-3)
+    spread = math.sqrt(slope @ slope * quiet.sum())
+    return PatchEnergies(level, texture, noise, squares @ slope, int(quiet.sum()), spread)
+
+
+def weak_texture_noise(energies: PatchEnergies, overlap: float) -> NoiseLevel:
+    """Take in ever more textured patches for as long as the noise found in them does not rise."""
+    order = np.argsort(energies.texture, kind="stable")
+    running = np.cumsum(energies.noise[order]) / np.arange(1, order.size + 1)
+    # Patches that overlap share their noise, but in different patterns.
+    modes_per_patch = energies.noise_modes / max(1.0, overlap / 2)
+    fewest = min(order.size, max(order.size / 50, 600 / modes_per_patch))
+    ceiling, kept = math.inf, 0
+    for count in np.geomspace(fewest, order.size, 12).round().astype(int):
+        if running[count - 1] > ceiling:
+            break
+        kept, error = count, math.sqrt(2 / (count * modes_per_patch))
+        ceiling = min(ceiling, running[count - 1] * (1 + 2 * error))
+    chosen, total = order[:kept], float(running[kept - 1])
+    scene = max(0, energies.leak[chosen].mean() - 2 * error * total * energies.leak_spread)
+    variance = total * math.exp(-scene / total) if scene else total
+    return NoiseLevel(variance, total, error, float(energies.level[chosen].mean()))
 
 
 def _scene_patterns(shape: Shape, psf: Array | None) -> tuple[Array, Array]:

@@ -7,7 +7,6 @@ import numpy as np
 
 from bayesrestore.arrays import Array, Mask
 from bayesrestore.calibration.patches import (
-    PatchEnergies,
     chi_square_quantile,
     cut_patches,
     patch_energies,
@@ -15,6 +14,7 @@ from bayesrestore.calibration.patches import (
     squeezed,
     subsample,
     value_step,
+    weak_texture_noise,
 )
 
 _PATCHES = 8000
@@ -34,12 +34,12 @@ def estimate_sigma(values: Array, psf: Array | None) -> float:
     low, high = float(present.min()), float(present.max())
     limits = [end for end in (low, high) if np.count_nonzero(present == end) > 2]
     shape = patch_shape(values.shape)
-    patches, overlap = cut_patches(values, shape, _PATCHES)
+    patches, overlap, _, _ = cut_patches(values, shape, _PATCHES)
     complete = np.isfinite(patches).all(1)
     if complete.mean() > 0.1:
         patches = patches[complete]
         patches = patches[_noisy(patches, limits)]
-        variance = _from_weak_texture(patch_energies(patches, shape, psf), overlap)
+        variance = weak_texture_noise(patch_energies(patches, shape, psf), overlap).variance
     else:
         variance = _from_scattered_pixels(values, limits)
     rounding = value_step(subsample(values)) / math.sqrt(12)
@@ -63,28 +63,12 @@ def _noisy(patches: Array, limits: list[float]) -> Mask:
     return np.ones(len(patches), bool)
 
 
-def _from_weak_texture(energies: PatchEnergies, overlap: float) -> float:
-    """Take in ever more textured patches for as long as the noise found in them does not rise."""
-    noise = energies.noise[np.argsort(energies.texture, kind="stable")]
-    running = np.cumsum(noise) / np.arange(1, noise.size + 1)
-    # Patches that overlap share their noise, but in different patterns.
-    modes_per_patch = energies.noise_modes / max(1.0, overlap / 2)
-    fewest = min(noise.size, max(noise.size / 50, 600 / modes_per_patch))
-    ceiling, variance = math.inf, 0.0
-    for count in np.geomspace(fewest, noise.size, 12).round().astype(int):
-        if running[count - 1] > ceiling:
-            break
-        variance = float(running[count - 1])
-        ceiling = min(ceiling, variance * (1 + 2 * math.sqrt(2 / (count * modes_per_patch))))
-    return variance
-
-
 def _from_scattered_pixels(values: Array, limits: list[float]) -> float:
     """The scatter about local quadratics, where too many pixels are missing for whole patches."""
     powers = [p for p in itertools.product(range(3), repeat=values.ndim) if sum(p) <= 2]
     side = math.ceil(((len(powers) + 8) / np.isfinite(values).mean()) ** (1 / values.ndim))
     shape = tuple(min(side, n, round(400 ** (1 / values.ndim))) for n in values.shape)
-    patches = cut_patches(values, shape, _HOLED_PATCHES)[0]
+    patches = cut_patches(values, shape, _HOLED_PATCHES).rows
     patches = patches[np.isfinite(patches).sum(1) >= len(powers) + 4]
     if not len(patches):
         return float(np.nanvar(values)) / 100  # too few pixels to tell noise from scene
@@ -101,4 +85,4 @@ def _from_scattered_pixels(values: Array, limits: list[float]) -> float:
     low = np.quantile(scatter / chi_square_quantile(-1.881, modes), 0.03)
     typical = np.quantile(scatter / chi_square_quantile(-0.524, modes), 0.3)
     # Noise makes the two agree. The more they differ, the more of the low one is texture too.
-    return float(low * min(1, low / typical) ** 0.5) if typical > 0 else 0.0
+    return float(low * np.clip(low / typical / 0.85, 0.35, 1) ** 3) if typical > 0 else 0.0

@@ -22,13 +22,18 @@ def find_pedestal(kernel: Array, *, assume_present: bool = False) -> float:
     middle, rim = (distance >= near) & (distance < far), distance >= far
     if np.count_nonzero(middle) < 8:
         return float(values.min()) if assume_present else 0.0
-    level = _robust_mean(values[rim])
-    fall = _robust_mean(values[middle]) - level
-    error = float(values[rim].std()) / np.sqrt(np.count_nonzero(middle))
+    ground = without_outliers(values[rim])
+    level, scatter = ground.mean(), ground.std()
+    fall = without_outliers(values[middle]).mean() - level
+    error = scatter / np.sqrt(np.count_nonzero(middle))
     is_flat = fall < 0.2 * abs(level) + 2 * error and fall < 0.02 * (plane.max() - level)
-    stands_out = plane.max() - level > max(5 * values[rim].std(), 0.01 * abs(level))
+    stands_out = plane.max() - level > max(5 * scatter, 0.01 * abs(level))
     matters = abs(level) > 3 * error and abs(level) * frame.size > 0.01 * abs(frame.sum())
-    if not (assume_present or (is_flat and stands_out and matters)):
+    # The path of a shake is level too, but it is smooth and leaves most of its frame dark.
+    steps = np.concatenate([np.diff(plane, axis=a).ravel() for a in range(plane.ndim)])
+    grain = MAD_TO_SD * np.median(abs(steps)) / np.sqrt(2)
+    is_ground = values.size > 0.7 * plane.size and scatter < 2 * grain + abs(level) / 3
+    if not (assume_present or (is_flat and is_ground and stands_out and matters)):
         return 0.0
     # What still falls is a wing, which diffraction makes decay as the cube of the distance.
     decay = (distance[rim].mean() / distance[middle].mean()) ** 3
@@ -36,10 +41,10 @@ def find_pedestal(kernel: Array, *, assume_present: bool = False) -> float:
     return float(level - wing)
 
 
-def _robust_mean(values: Array) -> float:
-    """A mean without outliers. Unlike the median it resolves levels between whole counts."""
+def without_outliers(values: Array) -> Array:
+    """Their mean is as robust as a median, but resolves levels between whole counts."""
     deviation = abs(values - np.median(values))
-    return float(values[deviation <= 3 * np.quantile(deviation, 0.9)].mean())
+    return values[deviation <= 3 * np.quantile(deviation, 0.9)]
 
 
 def absorb_negatives(kernel: Array) -> Array:

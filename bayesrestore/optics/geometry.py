@@ -50,7 +50,9 @@ def is_star_like(kernel: Array) -> bool:
     """Whether the light is one peaked, roughly round core, symmetric about its own centre.
 
     A camera-shake path fails on symmetry, a motion line on roundness, a box or disk on the peak.
+    A stack is judged on its focal plane, since a bead is long and often lopsided in depth.
     """
+    kernel = kernel[peak_index(kernel)[:-2]]
     peak = kernel.max()
     bright = np.maximum(kernel - 0.03 * peak, 0)
     if np.count_nonzero(kernel > 0.8 * peak) > 0.5 * np.count_nonzero(bright):
@@ -59,11 +61,10 @@ def is_star_like(kernel: Array) -> bool:
 
 
 def _elongation(kernel: Array) -> float:
-    """Long axis over short axis of the core, seen from above: a bead may be long in depth."""
+    """Long axis over short axis of the core."""
     if kernel.ndim == 1:
         return 1.0
-    plane = kernel[peak_index(kernel)[:-2]]
-    core = np.maximum(plane - plane.max() / 10, 0)
+    core = np.maximum(kernel - kernel.max() / 10, 0)
     covariance = np.cov(np.nonzero(core), aweights=core[core > 0], bias=True)
     short, long = np.linalg.eigvalsh(covariance) + 1 / 12
     return float(np.sqrt(long / short))

@@ -115,19 +115,20 @@ def _recentred(kernel: Array, notes: list[str]) -> Array:
     """Move a star by whole pixels only: interpolation would change a barely sampled core."""
     origin = np.array(kernel.shape) // 2
     core, light = core_centre(kernel) - origin, centroid(kernel) - origin
-    # A shake kernel is centred on its centroid, however far from there the camera rested.
-    if abs(core).max() > _CENTRED and is_star_like(kernel):
-        shift = (np.sign(core) * np.ceil(abs(core) - _CENTRED)).astype(int)
+    is_displaced = abs(core).max() > _CENTRED and (peak_index(kernel) != origin).any()
+    if is_displaced and is_star_like(kernel):
+        shift = np.rint(core * (1 - 1e-6)).astype(int)
+        # A shake kernel is centred on its centroid, however far from there the camera rested.
         if np.linalg.norm(light - core) < 2 * np.linalg.norm(light):
             notes.append(
                 f"had its core {_listed(core, '+.1f')} pixels from its centre, and was moved by "
                 f"{_listed(-shift, '+d')} so that sources stay in place"
             )
             return trim(kernel, (origin + shift).tolist())
-    if min(abs(core).max(), abs(light).max()) > 1:
+    elif is_displaced and abs(light).max() > 1:
         notes.append(
             f"has its centroid {_listed(light, '+.1f')} pixels from its centre. It is no star or "
-            "bead and was not moved, so the result is displaced the other way"
+            "bead, so it was used as it is"
         )
     return kernel
 
