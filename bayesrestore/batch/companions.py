@@ -19,7 +19,18 @@ def companions_of(recipe: Recipe) -> list[str]:
     for key, path in named:
         if not os.path.exists(path):  # noqa: PTH110 (unlike Path.exists, it never raises)
             raise RecipeError(f"{path}: no such file or folder. Check the value of {key}.")
-    return [path for _, path in named]
+    among_the_images = [
+        str(file)
+        for key, path in named
+        for name, files in _index(Path(path)).items()
+        if name.endswith(_role_endings(key))
+        for file in files
+    ]
+    return [path for _, path in named] + among_the_images
+
+
+def _role_endings(key: str) -> tuple[str, ...]:
+    return tuple(mark + key.rpartition(".")[2] for mark in "_-.")
 
 
 class Matcher:
@@ -32,16 +43,14 @@ class Matcher:
     def recipe_for(self, source: Source) -> Recipe:
         def match(key: str, path: str) -> str:
             is_folder = key != "input" and not key.endswith(".name") and Path(path).is_dir()
-            return (
-                str(self._match(key.rpartition(".")[2], Path(path), source)) if is_folder else path
-            )
+            return str(self._match(key, Path(path), source)) if is_folder else path
 
         return build_recipe(map_paths(self._settings | {"input": str(source.path)}, match))
 
-    def _match(self, role: str, folder: Path, source: Source) -> Path:
-        stem = result_name(source.path)
+    def _match(self, key: str, folder: Path, source: Source) -> Path:
+        stem, role = result_name(source.path), key.rpartition(".")[2]
         # A name with the role comes first, so that masks may lie among their images.
-        names = [f"{stem}_{role}", f"{stem}-{role}", f"{stem}.{role}", stem]
+        names = [stem + ending for ending in (*_role_endings(key), "")]
         for place in (folder / PurePosixPath(source.name).parent, folder):
             for name in names:
                 found = self._index(place).get(name.casefold(), [])

@@ -57,11 +57,10 @@ def find_sources(
 
 def images_in(folder: Path) -> list[Path]:
     """The visible files that have an image's suffix, sorted."""
-    suffixes = tuple(IMAGE_SUFFIXES)
     return sorted(
         path
         for path in folder.iterdir()
-        if path.name.lower().endswith(suffixes) and path.name[0] != "." and not path.is_dir()
+        if path.name.lower().endswith(IMAGE_SUFFIXES) and path.name[0] != "." and not path.is_dir()
     )
 
 

@@ -19,14 +19,12 @@ _REPORT_COLUMNS = (
 
 def write_summary(output: Path, outcomes: Sequence[Outcome]) -> Path:
     """Replaces the summary of an earlier batch, but no other file of that name."""
-    rows = [_row(outcome, output) for outcome in outcomes]
-    columns = dict.fromkeys(column for row in rows for column in row if column != "message")
     target = output / SUMMARY_NAME
     with claim(output, SUMMARY_NAME) as slot:
         while target.exists() and not _is_summary(target):
             target = target.with_name(f"bayesrestore_{target.name}")
         staged = slot.stage() / SUMMARY_NAME
-        write_csv(staged, [{name: row.get(name) for name in (*columns, "message")} for row in rows])
+        write_csv(staged, [_row(outcome, output) for outcome in outcomes])
         staged.replace(target)
     return target
 
@@ -35,11 +33,12 @@ def _row(outcome: Outcome, output: Path) -> dict[str, Any]:
     report = outcome.report
     result = outcome.folder.relative_to(output).as_posix() if outcome.folder else None
     row = dict(zip(_LEADING_COLUMNS, (outcome.input, result, outcome.status), strict=True))
+    row["message"] = outcome.error or " ".join(report.get("warnings", []))
     values = {name: report.get(name) for name in _REPORT_COLUMNS} | (report.get("metrics") or {})
     for name, value in values.items():
         if value is not None:
             row[name] = " ".join(map(str, value)) if isinstance(value, list) else value
-    return row | {"message": outcome.error or " ".join(report.get("warnings", []))}
+    return row
 
 
 def _is_summary(path: Path) -> bool:

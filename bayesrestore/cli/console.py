@@ -1,6 +1,5 @@
 """All that a run says: progress and messages on standard error, data on standard output."""
 
-import io
 import json
 import sys
 import threading
@@ -136,7 +135,5 @@ def require_pipe() -> None:
 def write_to_pipe(values: "Array", like: "Image") -> None:
     from bayesrestore.files.write import write_map
 
-    content = io.BytesIO()  # TIFF writers seek, which a pipe cannot
-    write_map(content, values, like)
-    sys.stdout.buffer.write(content.getbuffer())
+    write_map(sys.stdout.buffer, values, like)
     sys.stdout.buffer.flush()

@@ -24,7 +24,7 @@ def build_recipe(settings: Mapping[str, Any]) -> Recipe:
     checked = check_settings(settings)
     for name, key in KEYS.items():
         if key.default is msgspec.NODEFAULT and "." not in name and name not in checked:
-            raise RecipeError(f"the key {name!r} is missing. Set it to {describe(key.type)}.")
+            raise RecipeError(f"the key {name!r} is missing. Set it to {describe(key)}.")
     try:
         return msgspec.convert(nest(checked), Recipe)
     except msgspec.ValidationError as error:

@@ -102,8 +102,8 @@ def _parse_recipe(text: str) -> dict[str, Any]:
 
 def _entries(mapping: yaml.Node, prefix: str = "") -> Iterator[tuple[str, yaml.Node, int]]:
     """Each key with its value and line, a section before its own keys."""
-    for key, node in mapping.value:
-        name = prefix + _key_text(key)
+    names = [prefix + _key_text(key) for key, _ in mapping.value]
+    for name, (key, node) in zip(names, mapping.value, strict=True):
         yield name, node, key.start_mark.line
         if _is_section(name, node) and not _is_blank(node):
             yield from _entries(node, f"{name}.")

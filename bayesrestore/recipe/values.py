@@ -16,6 +16,7 @@ from msgspec import inspect as types
 
 from bayesrestore.errors import RecipeError
 from bayesrestore.recipe.keys import Key, alternatives
+from bayesrestore.recipe.paths import WORD_KEYS
 
 _NOTHING = {"", "~", "null", "none"}
 _TRUTH_VALUES = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
@@ -33,7 +34,7 @@ def read_value(key: Key, value: Any) -> Any:
         hint = f" {cause}"
     shown = reprlib.Repr()
     shown.maxstring = 80
-    raise RecipeError(f"{key.name} must be {describe(key.type)}, not {shown.repr(value)}.{hint}")
+    raise RecipeError(f"{key.name} must be {describe(key)}, not {shown.repr(value)}.{hint}")
 
 
 def _coerce(value: Any, kind: types.Type) -> Any:
@@ -107,13 +108,19 @@ def _accepts(kinds: list[types.Type], *wanted: type) -> bool:
     return any(isinstance(kind, wanted) for kind in kinds)
 
 
-def describe(kind: types.Type, text: str = "text") -> str:
-    """A type in words, such as "a number above 0 or auto"."""
-    phrases = [phrase for member in alternatives(kind) for phrase in _phrases(member, text)]
+def describe(key: Key) -> str:
+    """What a key accepts, such as "a number above 0 or auto"."""
+    if key.name in WORD_KEYS:
+        text = ["text"]
+    elif key.name.endswith((".name", "psf")):
+        text = ["a name", "a file"]
+    else:
+        text = ["auto", "a file"] if key.default == "auto" else ["a file"]
+    phrases = [phrase for member in alternatives(key.type) for phrase in _phrases(member, text)]
     return " or ".join(filter(None, [", ".join(phrases[:-1]), phrases[-1]]))
 
 
-def _phrases(kind: types.Type, text: str) -> list[str]:
+def _phrases(kind: types.Type, text: list[str]) -> list[str]:
     match kind:
         case types.IntType() | types.FloatType():
             bounds = {"above": kind.gt, "from": kind.ge, "below": kind.lt, "up to": kind.le}
@@ -125,7 +132,7 @@ def _phrases(kind: types.Type, text: str) -> list[str]:
         case types.BoolType():
             return ["true", "false"]
         case types.StrType():
-            return [text]
+            return text
         case types.TupleType():
             return [f"a list of {len(kind.item_types)} values"]
         case types.CollectionType():
