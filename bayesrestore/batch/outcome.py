@@ -35,6 +35,8 @@ def explain(error: Exception) -> str:
         return str(error)
     if isinstance(error, MemoryError):
         return "out of memory. Use fewer --jobs, or a smaller part of the image."
+    if isinstance(error, UnicodeEncodeError):
+        return f"{error.object[:80]!a} is not {error.encoding} text. Set PYTHONUTF8=1."
     if isinstance(error, OSError):
         if error.errno in (errno.ENOSPC, errno.EDQUOT):
             return "the disk is full. Free some space and run the same command again."

@@ -129,23 +129,25 @@ def _key_text(key: yaml.Node) -> str:
 
 
 def _compose(text: str) -> yaml.Node | None:
-    text = text.expandtabs(4).replace("\N{NO-BREAK SPACE}", " ")
+    spaced = text.expandtabs(4).replace("\N{NO-BREAK SPACE}", " ")
     try:
-        return _ShallowLoader(text).get_single_node()
+        return _ShallowLoader(spaced).get_single_node()
     except yaml.MarkedYAMLError as error:
-        raise _syntax_mistake(error) from None
+        raise _syntax_mistake(error, text) from None
     except yaml.reader.ReaderError as error:
-        line = text.count("\n", 0, error.position)
+        line = spaced.count("\n", 0, error.position)
         raise _Mistake("this is not plain text. Save the recipe as UTF-8.", line) from None
     except (ValueError, OverflowError):  # an escape such as \U99999999
         raise _Mistake(f"an escape is out of range. {_BACKSLASH_HINT}", 0) from None
 
 
-def _syntax_mistake(error: yaml.MarkedYAMLError) -> _Mistake:
+def _syntax_mistake(error: yaml.MarkedYAMLError, text: str) -> _Mistake:
     problem = error.problem or ""
     hint = "Check the indentation, brackets and quotes, and that a space follows each key's colon."
     if "escape" in problem:
         hint = _BACKSLASH_HINT
+    elif re.search(r"^ *\t", text, re.MULTILINE) and re.search(r"^ +\S", text, re.MULTILINE):
+        hint = "Some lines are indented with tabs and some with spaces. Use spaces for all."
     elif "mapping values" in problem:
         hint = "Check the indentation, and put a value that contains ': ' in quotes."
     unfinished = "end" in problem or "expected ':'" in problem

@@ -18,6 +18,10 @@ def publish(output, text, files=("one", "two")):
         slot.publish(Manifest(fingerprints=[text]))
 
 
+def names_in(folder):
+    return sorted(path.name for path in folder.iterdir())
+
+
 def content(folder):
     return {path.name: path.read_text() for path in folder.iterdir() if path.name != MANIFEST_NAME}
 
@@ -28,7 +32,7 @@ def test_replacing_a_result_keeps_the_files_that_the_user_added(tmp_path):
     (tmp_path / "a" / "three").write_text("mine")
     publish(tmp_path, "new", files=("one", "three"))
     wanted = {"one": "new", "three": "new", "notes": "mine", "kept_three": "mine"}
-    assert content(tmp_path / "a") == wanted and os.listdir(tmp_path) == ["a"]
+    assert content(tmp_path / "a") == wanted and names_in(tmp_path) == ["a"]
 
 
 def test_a_folder_that_is_no_result_is_never_replaced(tmp_path):
@@ -36,7 +40,7 @@ def test_a_folder_that_is_no_result_is_never_replaced(tmp_path):
     (tmp_path / "a" / "report.json").write_text("mine")
     with pytest.raises(InputError, match="never replaced"):
         publish(tmp_path, "new")
-    assert content(tmp_path / "a") == {"report.json": "mine"} and os.listdir(tmp_path) == ["a"]
+    assert content(tmp_path / "a") == {"report.json": "mine"} and names_in(tmp_path) == ["a"]
 
 
 def test_an_output_that_is_a_file_is_refused(tmp_path):
@@ -73,7 +77,7 @@ def test_a_kill_at_any_step_leaves_the_old_result_or_the_new(tmp_path):
         with open_output(output):
             found = content(output / "a")
         assert found == {"one": found["one"], "two": found["one"], "notes": "mine"}
-        assert os.listdir(output) == ["a"]
+        assert names_in(output) == ["a"]
         seen.add(found["one"])
         if process.exitcode == 0:
             break
@@ -91,4 +95,4 @@ def test_two_runs_take_turns_and_leave_each_other_alone(tmp_path):
         assert content(tmp_path / "a") == {"one": "first"}
     second.join()
     assert content(tmp_path / "a") == {"one": "second", "two": "second"}
-    assert os.listdir(tmp_path) == ["a"]
+    assert names_in(tmp_path) == ["a"]

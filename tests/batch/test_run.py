@@ -35,6 +35,10 @@ def three_images(tmp_path, monkeypatch):
         save(f"in/{name}.tif", value)
 
 
+def names_in(folder):
+    return sorted(path.name for path in folder.iterdir())
+
+
 def save(path, value):
     tifffile.imwrite(path, np.full((6, 7), value, "f4"))
 
@@ -46,7 +50,7 @@ def add_sigma(image, recipe, *, jobs, progress, checkpoint):
     sigma = float(image.values.mean()) if recipe.noise.sigma == "auto" else recipe.noise.sigma
     ess = recipe.solver.ess or 60
     progress("sampling", 0.5)
-    report = {"sigma": sigma, "capped": ess > 1e6, "checkpoint": os.listdir(checkpoint)}
+    report = {"sigma": sigma, "capped": ess > 1e6, "checkpoint": names_in(checkpoint)}
     resolved = revise(recipe, {"noise.sigma": sigma, "solver.ess": ess})
     return Restoration(image, image.values + sigma, image.values, report, resolved)
 
@@ -79,7 +83,7 @@ def test_one_bad_file_does_not_stop_the_rest(cores):
     outcomes = run("in", "absent.tif", cores=cores, progress=lambda *call: calls.add(call))
     assert [outcome.status for outcome in outcomes] == ["restored", "failed", "restored", "failed"]
     assert exit_status(outcomes) == 1 and "b.tif" in outcomes[1].error
-    assert sorted(os.listdir(OUT)) == ["a", "c"] and (value_of("a"), value_of("c")) == (2, 6)
+    assert names_in(OUT) == ["a", "c"] and (value_of("a"), value_of("c")) == (2, 6)
     assert calls == {(0, "sampling", 0.5), (2, "sampling", 0.5)}
     with write_summary(OUT, outcomes).open() as table:
         rows = [(row["result"], row["sigma"]) for row in csv.DictReader(table)]
@@ -91,7 +95,7 @@ def test_a_worker_that_dies_costs_only_its_own_input():
     save("in/a.tif", FATAL_VALUE)
     save("in/b.tif", FATAL_VALUE)
     assert statuses("in", cores=2) == ["failed", "failed", "restored"]
-    assert os.listdir(OUT) == ["c"]
+    assert names_in(OUT) == ["c"]
 
 
 def test_the_summary_replaces_only_a_summary():
@@ -160,7 +164,7 @@ def test_an_interrupted_run_finds_its_checkpoint_again():
         run("in/a.tif", restore=interrupted)
     assert not (OUT / "a").exists()
     [outcome] = run("in/a.tif", settings={"solver.ess": 100})
-    assert outcome.report["checkpoint"] == ["state"] and os.listdir(OUT) == ["a"]
+    assert outcome.report["checkpoint"] == ["state"] and names_in(OUT) == ["a"]
 
 
 def test_a_full_disk_leaves_the_earlier_result(monkeypatch):
@@ -171,4 +175,4 @@ def test_a_full_disk_leaves_the_earlier_result(monkeypatch):
     run("in/a.tif")
     monkeypatch.setattr(job, "write_results", fill_the_disk)
     assert all("disk is full" in outcome.error for outcome in run("in", overwrite=True))
-    assert os.listdir(OUT) == ["a"] and value_of("a") == 2
+    assert names_in(OUT) == ["a"] and value_of("a") == 2

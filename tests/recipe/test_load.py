@@ -85,6 +85,7 @@ def test_the_key_decides_the_type(load):
         ("prior: tv\nprior: {name: tv}", "line 3: .*repeats line 2"),
         ("solver: {ess: 1}\nsolver: {chains: 2}", "'solver' repeats line 2"),
         ("prior: [tv", "line 2: not valid YAML"),
+        ("solver:\n\tess: 1\n  chains: 2", "tabs"),
         ("level: 90", "level must be a number above 0 and below 1"),
         ("seed: 1.5", "whole number"),
         ("noise: 3", "noise holds keys"),
