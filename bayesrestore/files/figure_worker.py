@@ -105,6 +105,5 @@ def _start() -> subprocess.Popen[bytes]:
         stdout=subprocess.PIPE,
         stderr=subprocess.DEVNULL,
         env=os.environ | settings,
-        cwd=Path(__file__).parent,  # matplotlib would read a matplotlibrc in the working folder
         start_new_session=True,  # Ctrl-C is for the parent alone
     )

@@ -50,6 +50,10 @@ def write_image(path: Path, image: Image) -> None:
         with partial.open("wb") as stream:
             _write(stream, suffix, image.values, image)
         partial.replace(path)
+    except OSError as error:
+        if error.filename:
+            error.filename, error.filename2 = str(path), None  # the name that the user knows
+        raise
     finally:
         partial.unlink(missing_ok=True)
 

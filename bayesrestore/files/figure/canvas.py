@@ -116,7 +116,7 @@ class Canvas:
 
     def png(self) -> bytes:
         content = imagecodecs.png_encode(
-            self.pixels,
+            np.asarray(Pillow.fromarray(self.pixels).convert("RGB")),
             level=1,
             strategy=imagecodecs.PNG.STRATEGY.RLE,
             filter=imagecodecs.PNG.FILTER.UP,

@@ -62,26 +62,28 @@ def _columns(sheet: Sheet, channel: Channel) -> list[Column]:
     return [*columns, Column("residual", "Residual", "RdBu_r", stretch, "(input − fit) / noise sd")]
 
 
-def _panel_size(view: View) -> tuple[int, int, bool]:
-    """Width, height, and whether they are to scale."""
+def _panel_size(view: View, channel: Channel) -> tuple[int, int, bool]:
+    """Width, height, and whether they are to scale. Slices of a volume share one scale."""
     rows, columns = view["extent"]
-    scale = min(PANEL / columns, TALLEST_PANEL / rows)
+    extents = [v["extent"] for v in channel["views"] if v["length_unit"] == view["length_unit"]]
+    scale = min(min(PANEL / across, TALLEST_PANEL / down) for down, across in extents)
     width, height = round(columns * scale), round(rows * scale)
     to_scale = min(width, height) >= THINNEST_PANEL
     return max(width, THINNEST_PANEL), max(height, THINNEST_PANEL), to_scale
 
 
-def _view_label(view: View) -> str:
-    stretched = not _panel_size(view)[2]
+def _view_label(view: View, channel: Channel) -> str:
+    stretched = not _panel_size(view, channel)[2]
     return ", ".join(filter(None, [view["label"], "not to scale" * stretched]))
 
 
-def _view_height(view: View) -> int:
-    return LABEL_HEIGHT * bool(_view_label(view)) + _panel_size(view)[1] + ROW_GAP
+def _view_height(view: View, channel: Channel) -> int:
+    return LABEL_HEIGHT * bool(_view_label(view, channel)) + _panel_size(view, channel)[1] + ROW_GAP
 
 
 def _channel_height(channel: Channel) -> int:
-    return HEADING_HEIGHT + sum(map(_view_height, channel["views"])) + BAR_HEIGHT + PROFILE_HEIGHT
+    views = sum(_view_height(view, channel) for view in channel["views"])
+    return HEADING_HEIGHT + views + BAR_HEIGHT + PROFILE_HEIGHT
 
 
 def _draw_title(canvas: Canvas, sheet: Sheet, width: int) -> None:
@@ -103,9 +105,9 @@ def _draw_maps(
     top += HEADING_HEIGHT
     flipped = sheet["first_row_at_bottom"]
     for view in channel["views"]:
-        canvas.text(MARGIN, top + 20, _view_label(view), TEXT, colour="#555555")
-        top += _view_height(view)
-        width, height, to_scale = _panel_size(view)
+        canvas.text(MARGIN, top + 20, _view_label(view, channel), TEXT, colour="#555555")
+        top += _view_height(view, channel)
+        width, height, to_scale = _panel_size(view, channel)
         boxes = [
             Box(x + (PANEL - width) // 2, top - ROW_GAP - height, width, height) for x in lefts
         ]

@@ -14,20 +14,24 @@ from bayesrestore.files.figure_worker import DRAWN, FAILED, receive, send
 def serve() -> None:
     # Registered first, so it runs last: matplotlib tidies up, and the slow teardown is skipped.
     atexit.register(os._exit, 0)
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit())
+    signal.signal(signal.SIGTERM, _leave)
     requests: queue.SimpleQueue[bytes | None] = queue.SimpleQueue()
     threading.Thread(target=_listen, args=(requests,), daemon=True).start()
     gc.disable()  # imports make many objects and no garbage
-    try:
-        _warm_up()
-    finally:
-        gc.freeze()
-        gc.enable()
+    _warm_up()
+    gc.freeze()
+    gc.enable()
     while (request := requests.get()) is not None:
         send(sys.stdout.buffer, _answer(request))
+    _leave()
 
 
-def _listen(requests: "queue.SimpleQueue[bytes | None]") -> None:
+def _leave(*_: object) -> None:
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)  # a second signal would cut the tidying short
+    sys.exit()
+
+
+def _listen(requests: queue.SimpleQueue[bytes | None]) -> None:
     """The pipe closes however the parent ends, and that ends this process wherever it is."""
     while (request := receive(sys.stdin.buffer)) is not None:
         requests.put(request)
@@ -47,11 +51,14 @@ def _answer(request: bytes) -> bytes:
 
 def _warm_up() -> None:
     """Loads the libraries, the font and the colour maps while the parent is still sampling."""
+    import matplotlib
     import numpy as np
 
     from bayesrestore.files.figure import layout
     from bayesrestore.files.figure.canvas import Box, Canvas
 
+    # Hinting doubles the time that text takes, and does nothing for letters this large.
+    matplotlib.rcParams["text.hinting"] = "no_hinting"
     canvas = Canvas(8, 8)
     canvas.text(0, 8, "0", layout.TEXT, 0.5)
     canvas.dots(np.zeros(1), np.zeros(1), "black", 1)

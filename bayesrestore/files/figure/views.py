@@ -187,9 +187,12 @@ def _block_mean(values: NDArray[Any], block: tuple[int, int]) -> tuple[Array, Ar
         return values, np.ones((1, 1, values.shape[2]), np.float32)
 
     def sums(array: NDArray[Any]) -> Array:
-        for axis, size in enumerate(block):
-            starts = np.arange(0, array.shape[axis], size)
-            array = np.add.reduceat(array, starts, axis, np.float32)
+        for size in block:
+            total = array[::size].astype(np.float32)
+            for shift in range(1, size):
+                part = array[shift::size]
+                total[: len(part)] += part
+            array = total.swapaxes(0, 1)
         return array
 
     missing = np.isnan(values)

@@ -15,7 +15,7 @@ from bayesrestore.files.image import Image
 PictureFormat = Literal["jpeg", "bmp", "gif", "webp"]
 
 # Pillow.open would apply its own size limit, which is lower than ours.
-DECODERS = {
+DECODERS: dict[str, Any] = {
     "jpeg": JpegImagePlugin.JpegImageFile,
     "bmp": BmpImagePlugin.BmpImageFile,
     "gif": GifImagePlugin.GifImageFile,

@@ -52,12 +52,13 @@ def write_tiff(stream: BinaryIO, values: NDArray[Any], axes: str, like: Image) -
     if like.unit:
         keys["vunit"] = tiff_scale.escaped(like.unit)
     # Both layouts lose axes of length 1, and ImageJ's holds few types.
-    named = bool(re.fullmatch("[TZC]*YX", axes)) and 1 not in values.shape[:-2]
+    named = bool(re.fullmatch("[TZC]*YX", axes)) and (axes == "YX" or 1 not in values.shape)
     in_imagej_order = bool(re.fullmatch("T?Z?C?YX", axes)) and values.dtype.char in "BHhf"
     imagej = named and in_imagej_order and values.nbytes < CLASSIC_TIFF_BYTES
     ome = named and not imagej and len(axes) > 2 and like.spacing_unit in ("", "µm")
     if ome:
-        keys = tiff_scale.ome_scale(like) | {"Description": f"vunit={keys.get('vunit', '')}"}
+        note = {"Description": f"vunit={keys['vunit']}"} if like.unit else {}
+        keys = tiff_scale.ome_scale(like) | note
     if not imagej and like.spacing_unit == "µm" and {"X", "Y"} <= like.spacing.keys():
         # Without its own description, ImageJ takes the scale from the tags alone.
         per_cm = (1e4 / like.spacing["X"], 1e4 / like.spacing["Y"])
@@ -70,7 +71,7 @@ def write_tiff(stream: BinaryIO, values: NDArray[Any], axes: str, like: Image) -
         imagej=imagej,
         ome=ome,
         bigtiff=values.nbytes >= CLASSIC_TIFF_BYTES,
-        photometric="rgb" if axes.endswith("S") else "minisblack",
+        photometric=None if axes == "X" else "rgb" if axes.endswith("S") else "minisblack",
         metadata={"axes": axes, **keys},
         iccprofile=like.metadata.get("icc_profile"),
         **resolution,
@@ -132,7 +133,13 @@ def _select(
     tiff: tifffile.TiffFile, name: str, chosen: int | str | None
 ) -> tuple[int | None, list[Any]]:
     """The chosen series, or else all of them except thumbnails, if they stack."""
-    every = tiff.series
+    # tifffile takes any page of half the size for a pyramid level, even if nothing marks it as one.
+    every = [
+        level
+        for series in tiff.series
+        for level in series.levels
+        if level is series or not (level.keyframe.is_reduced or level.keyframe.is_subifd)
+    ]
     if chosen is not None and len(every) > 1:
         if not str(chosen).isdecimal() or int(chosen) >= len(every):
             raise InputError(
@@ -175,16 +182,10 @@ def _require_planes(series: Any, tiff: tifffile.TiffFile, name: str) -> None:
             )
             for page in series
         )
-    planes = math.prod(series.shape) // math.prod(series.keyframe.shape)
-    lone = len(tiff.series) == 1
-    if not whole or (
-        lone and planes < (tiff.imagej_metadata or {}).get("images", 1) // _samples(series)
-    ):
+    stated = (tiff.imagej_metadata or {}).get("images", 1) if len(tiff.series) == 1 else 1
+    found = math.prod(series.shape) // (series.keyframe.imagelength * series.keyframe.imagewidth)
+    if not whole or found < stated:
         raise _truncated(name)
-
-
-def _samples(series: Any) -> int:
-    return int(series.keyframe.samplesperpixel)
 
 
 def _truncated(name: str) -> InputError:

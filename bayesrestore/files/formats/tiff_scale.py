@@ -36,7 +36,8 @@ class Scale(NamedTuple):
 
 
 def read_scale(tiff: tifffile.TiffFile, page: Any, series: int) -> Scale:
-    if tiff.is_ome and (scale := _ome_scale(tiff.ome_metadata or "", series)):
+    first = tiff.pages.first
+    if first.is_ome and (scale := _ome_scale(first.description, series)):
         return scale
     stated = description(tiff)
     time_step = _times(stated.get("finterval"), SECONDS_IN.get(str(stated.get("tunit", "s"))))
