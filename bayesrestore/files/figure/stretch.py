@@ -60,13 +60,15 @@ def linear(low: float, high: float) -> Stretch:
 
 def fit_stretch(images: Sequence[Array], noisy: Sequence[Array] = ()) -> Stretch:
     """Fits `images`. The noise of their `noisy` counterparts stays in the linear part."""
-    least, low, median, high, most = _quantiles(images, (0.001, 0.1, 0.5, 0.9, 0.9995))
+    levels = (0.001, 0.1, 0.5, 0.9, 0.97, 0.9995)
+    least, low, median, high, bright, most = _quantiles(images, levels)
     peak = max(float(np.fmax.reduce(image, axis=None, initial=most)) for image in images)
     spread = high - low
     if noisy:
         floor, noisy_low, noisy_median = _quantiles(noisy, (0.02, 0.16, 0.5))
         least, spread = min(least, floor), max(spread, noisy_median - noisy_low)
-    if peak - median <= LINEAR_RANGE * spread or peak - least <= 1e-6 * abs(peak):
+    extended = peak - median <= 3 * (bright - median)  # cells on a dark ground, unlike stars
+    if extended or peak - median <= LINEAR_RANGE * spread or peak - least <= 1e-6 * abs(peak):
         return linear(least, most)
     return Stretch(least, peak, median, max(spread, (peak - least) / DEEPEST_RANGE))
 
