@@ -15,6 +15,7 @@ _PLATEAU = 4  # the width of the band of lags in which the noise is taken as ind
 _FEWEST_PIXELS = 2000
 _LEAST_BLANK = 0.25
 _LEAST_CORRELATION = 0.1
+_MAX_KURTOSIS = 4.0
 _SPECTRUM_FLOOR = 0.05
 
 
@@ -58,7 +59,8 @@ def estimate_correlation(values: Array, sigma: float | Array) -> NoiseCorrelatio
     noise = np.where(sky, (image - image[sky].mean(dtype=float)) / sds, 0)
     if not _neighbours_agree(noise, sky):
         return None
-    covariance = _covariance(_variogram(noise, sky), np.count_nonzero(sky))
+    has_sources = bool(np.nanmax(image) - image[sky].mean() > 8 * image[sky].std())
+    covariance = _covariance(_variogram(noise, sky), int(sky.sum()), has_sources)
     if covariance is None:
         return None
     variance = covariance.max()
@@ -84,12 +86,16 @@ def _blank_sky(image: Array, tile: int) -> Mask | None:
 
 
 def _neighbours_agree(noise: Array, sky: Mask) -> bool:
-    """Whether, along some axis, adjacent pixels differ clearly less than pixels three apart."""
+    """Whether, along some axis, adjacent pixels differ clearly less than pixels three apart.
+
+    The differences must be Gaussian, which those of a texture seldom are.
+    """
     threshold = max(_LEAST_CORRELATION, 7 / math.sqrt(np.count_nonzero(sky)))
     for axis in range(noise.ndim):
         x, seen = np.moveaxis(noise, axis, 0), np.moveaxis(sky, axis, 0)
-        near, far = (np.mean((x[h:] - x[:-h])[seen[h:] & seen[:-h]] ** 2) for h in (1, 3))
-        if near < (1 - threshold) * far:
+        near, far = ((x[h:] - x[:-h])[seen[h:] & seen[:-h]] ** 2 for h in (1, 3))
+        is_gaussian = np.mean(near**2) < _MAX_KURTOSIS * near.mean() ** 2
+        if is_gaussian and near.mean() < (1 - threshold) * far.mean():
             return True
     return False
 
@@ -104,7 +110,7 @@ def _variogram(noise: Array, sky: Mask) -> Array:
     return squares / np.maximum(np.fft.irfftn(abs(seen) ** 2, shape, axes)[lags], 1)
 
 
-def _covariance(variogram: Array, pixels: int) -> Array | None:
+def _covariance(variogram: Array, pixels: int, has_sources: bool) -> Array | None:
     """The variogram's deficit from its plateau, out to the first radius at which it is level."""
     reach = len(variogram) // 2
     lags = np.indices(variogram.shape) - reach
@@ -118,8 +124,15 @@ def _covariance(variogram: Array, pixels: int) -> Array | None:
         deficit = 1 + (max(tilt, 0) * distance - variogram) / (plateau + min(tilt, 0) * radius)
         nearest = deficit[distance == 1].max()
         rest = deficit[distance == radius + 1].max() - deficit[ring == radius + 2].mean()
-        is_level = rest < 0.004 + 2 / math.sqrt(pixels) and tilt < 0.06 * nearest * plateau
-        if is_level and nearest > _LEAST_CORRELATION:
+        allowed = 0.1 * nearest if radius == _MAX_RADIUS else 0.004 + 2 / math.sqrt(pixels)
+        if rest < allowed and tilt < 0.1 * nearest * plateau:
+            # Interpolation reaches only so far, whereas texture fades like an exponential. A
+            # floor with nothing bright on it may well be an even texture, and must fall faster.
+            decay, most = (2.4, 1.0) if has_sources else (3.4, 0.8)
+            reachable = max(nearest, 0) ** decay + 0.015 + 1.5 / math.sqrt(pixels)
+            is_noise = (
+                _LEAST_CORRELATION < nearest < most and deficit[distance == 2].max() < reachable
+            )
             inner = (slice(reach - radius, reach + radius + 1),) * variogram.ndim
-            return (deficit * plateau)[inner]
+            return (deficit * plateau)[inner] if is_noise else None
     return None
