@@ -18,6 +18,7 @@ from bayesrestore.files.image import Image
 from bayesrestore.files.read import read_image
 from bayesrestore.files.restoration import Restoration
 from bayesrestore.files.results import write_results
+from bayesrestore.pipeline.solve import default_ess
 from bayesrestore.recipe.build import build_recipe, revise
 from bayesrestore.recipe.dump import dump_recipe
 from bayesrestore.recipe.keys import settings_of
@@ -84,10 +85,11 @@ def _fill(
     asked = revise(job.recipe, {"input": stream_path(source)})
     key = fingerprint(asked, digest)
     fingerprints = {key}
+    ess = None if asked.solver.iterations else asked.solver.ess or default_ess(asked)
     earlier = slot.existing()
     if earlier and not job.overwrite:
-        require_same_problem(slot.folder, earlier, key, asked.solver.ess)
-        if _suffices(slot.folder, earlier, asked.solver.ess, figure is not None):
+        require_same_problem(slot.folder, earlier, key, ess)
+        if _suffices(slot.folder, earlier, ess, figure is not None):
             return Outcome(source.label, "skipped", slot.folder, _read_report(slot.folder))
         fingerprints.update(earlier.fingerprints)
 
@@ -108,7 +110,6 @@ def _fill(
     replayable = _keep_fleeting_files(resolved, source, image, staging, slot.folder)
     (staging / RECIPE_NAME).write_text(dump_recipe(replayable, slot.folder), "utf-8")
     report = _read_report(staging)
-    ess = asked.solver.ess or resolved.solver.ess
     slot.publish(Manifest(fingerprints=sorted(fingerprints), ess=ess, figure=figure is not None))
     return Outcome(source.label, "restored", slot.folder, report)
 
@@ -130,7 +131,7 @@ def require_same_problem(
 
 def _suffices(folder: Path, earlier: Manifest, ess: float | None, wants_figure: bool) -> bool:
     return (
-        (ess is None or ess == earlier.ess)
+        ess == earlier.ess
         and (earlier.figure or not wants_figure)
         and all((folder / name).exists() for name in earlier.files)
     )

@@ -14,7 +14,7 @@ from typing import Any, NoReturn
 import click
 
 from bayesrestore import __version__
-from bayesrestore.cli import info, restore, simulate
+from bayesrestore.cli import info, psf, restore, simulate
 from bayesrestore.errors import RecipeError
 
 _BLAS_THREAD_VARIABLES = ("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
@@ -70,6 +70,7 @@ cli.add_command(restore.denoise)
 cli.add_command(restore.poisson)
 cli.add_command(restore.run)
 cli.add_command(simulate.simulate)
+cli.add_command(psf.psf)
 cli.add_command(info.info)
 cli.add_command(restore.demo)
 

@@ -79,7 +79,9 @@ class Console:
             verdict = "already done, skipped." + (f" {verdict}" if report.get("capped") else "")
         (self._write if report.get("capped") else self.note)(f"{heading}: {verdict}")
         if outcome.status == "restored":
-            warnings = [f"Warning: {warning}" for warning in report.get("warnings", [])]
+            warnings = [
+                f"Warning: {text}" for text in report.get("warnings", []) if text != verdict
+            ]
             # Each report keeps its notes. A batch shows those of one input, as a sample.
             notes = [] if self._said else report.get("notes", [])
             for line in (*notes, *warnings):

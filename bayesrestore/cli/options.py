@@ -27,6 +27,7 @@ MAPS = click.Choice(["restored", "lower", "upper", "std"])
 # fmt: off
 OPTIONS = (
     Option("blur", "--psf", "PSF", "The blur: an image of a bead or star, or gaussian:SD, box:N, disk:R, motion:LENGTH,DEGREES, airy:FWHM or moffat:FWHM,BETA, all in pixels. Repeat it for each channel.", FILE, multiple=True),
+    Option("blur", "--remove-pedestal", None, "Take a flat background out of a measured PSF."),
     Option("model", "--mask", "FILE", "An image in which nonzero (white) marks the missing pixels.", FILE),
     Option("model", "--keep", "FILE", "An image in which nonzero (white) marks the good pixels.", FILE),
     Option("model", "--background", "VALUE|FILE", "Known light that is not part of the scene, in the input's units. [default: 0]", FILE, multiple=True),
@@ -37,6 +38,7 @@ OPTIONS = (
     Option("camera", "--gain", "VALUE|FILE|auto", "Stored value = gain x photons + offset + read noise. The gain is in input units (ADU) for each photon: the inverse of a data sheet's e-/ADU. [default: auto]", FILE, multiple=True),
     Option("camera", "--offset", "VALUE|FILE|auto", "The stored value of a dark frame. [default: auto]", FILE, multiple=True),
     Option("camera", "--read-noise", "SD|FILE|auto", "Standard deviation of a dark frame, in the input's units, not electrons. [default: auto]", FILE, multiple=True),
+    Option("camera", "--exposure", "VALUE|FILE", "Each pixel's relative sensitivity: an exposure map or a flat field. [default: 1]", FILE, multiple=True),
     Option("noise", "--saturation", "VALUE|auto|none", "Pixels at this value or above count as 'at least this bright'. [default: auto]"),
     Option("method", "--prior", "NAME", "What images are expected to look like: tv, tikhonov, wavelet, experts, ... [default: auto]"),
     Option("method", "--weight", "VALUE|auto", "The prior's strength, for values in the input's units. Higher is smoother. [default: auto]", multiple=True),
@@ -53,6 +55,7 @@ OPTIONS = (
     Option("output", "--overwrite", None, "Replace results that came from other settings or inputs."),
     Option("output", "-q --quiet", None, "No progress or notes."),
     Option("results", "--truth", "FILE", "A clean image. Adds PSNR, SSIM, coverage and more to the report.", FILE),
+    Option("results", "--samples", "N", "Also save N whole images drawn from the posterior, to put error bars on your own measurements."),
     Option("results", "--emit", "MAP", "The map that -o - writes: restored, lower, upper or std. [default: restored]", MAPS),
     Option("results", "--json", None, "Print one report a line on standard output."),
     Option("results", "--no-figure", None, "Do not draw figure.png."),

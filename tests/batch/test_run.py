@@ -19,6 +19,7 @@ from bayesrestore.batch.run import Batch
 from bayesrestore.batch.sources import find_sources
 from bayesrestore.batch.summary import write_summary
 from bayesrestore.files.restoration import Restoration
+from bayesrestore.pipeline.solve import default_ess
 from bayesrestore.recipe.build import build_recipe, revise
 from bayesrestore.recipe.keys import settings_of
 from bayesrestore.recipe.load import load_recipe
@@ -48,7 +49,7 @@ def add_sigma(image, recipe, *, jobs, progress, checkpoint):
     if image.values.max() == FATAL_VALUE:
         os._exit(9)
     sigma = float(image.values.mean()) if recipe.noise.sigma == "auto" else recipe.noise.sigma
-    ess = recipe.solver.ess or 60
+    ess = recipe.solver.ess or default_ess(recipe)
     progress("sampling", 0.5)
     report = {"sigma": sigma, "capped": ess > 1e6, "checkpoint": names_in(checkpoint)}
     resolved = revise(recipe, {"noise.sigma": sigma, "solver.ess": ess})
@@ -125,9 +126,9 @@ def test_a_changed_companion_is_other_work():
 
 
 def test_only_a_higher_ess_replaces_a_result():
-    asked = [None, 60, 100, 100, 80]
+    asked = [10, None, None, 1000, 1000, 900]
     found = [statuses("in/a.tif", settings={"solver.ess": ess})[0] for ess in asked]
-    assert found == ["restored", "skipped", "restored", "skipped", "failed"]
+    assert found == ["restored", "restored", "skipped", "restored", "skipped", "failed"]
 
 
 def test_a_capped_result_keeps_its_exit_status_when_skipped():
