@@ -1,0 +1,1 @@
+"""From a solver to maps: the chain driver, its summaries and diagnostics, automatic parameters."""

@@ -1,0 +1,1 @@
+"""The posterior: blur, noise and priors on a periodic grid with axes (colour, *space)."""

@@ -1,0 +1,1 @@
+"""From a recipe and an image to a restoration."""

@@ -1,7 +1,7 @@
 """What a prior offers to the solvers."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import ClassVar
 
 from bayesrestore.arrays import Array, Shape
@@ -16,11 +16,23 @@ class Prior(ABC):
     """
 
     weight: float
+    # Each spatial axis's pixel size, relative to the last one's. None means square pixels.
+    spacing: tuple[float, ...] | None = field(default=None, kw_only=True)
 
     # value(c * x) at `weight` equals value(x) at `weight * c**degree`.
     degree: ClassVar[int] = 1
+    # About the right weight for an image whose neighbouring pixels differ by 1 on average.
+    unit_weight: ClassVar[float] = 0.6
     # Pixels of unobserved margin, on each side, that keep opposite edges of a frame apart.
     reach: ClassVar[int] = 4
+    # Roughly the time of one gradient, in units of a Fourier transform and its inverse.
+    cost: ClassVar[float] = 0.25
+    # Open frames are padded to a multiple of this.
+    grid_multiple: ClassVar[int] = 1
+    # Whether adding a constant to x leaves the value as it is.
+    ignores_offset: ClassVar[bool] = True
+    # For photon counts: the power of the link to put the prior behind, or None for a wall at zero.
+    link_power: ClassVar[int | None] = None
 
     @abstractmethod
     def value(self, x: Array) -> float: ...
@@ -36,3 +48,7 @@ class Prior(ABC):
         It is a half spectrum for x of this shape. The first axis has one entry, or two where the
         colours are coupled: for their mean, and for the differences between them.
         """
+
+    def rescaled(self, scale: float) -> "Prior":
+        """The same density for x / scale."""
+        return replace(self, weight=self.weight * scale**self.degree)

@@ -1,0 +1,54 @@
+"""What can be settled about a recipe before any input is read."""
+
+from bayesrestore.errors import RecipeError
+from bayesrestore.model.priors.catalogue import build_prior
+from bayesrestore.optics.names import is_named_psf, parse_psf
+from bayesrestore.recipe.build import revise
+from bayesrestore.recipe.schema import Recipe
+from bayesrestore.solvers.catalogue import find_solver
+
+DEFAULT_SOLVER = "kinetic"
+BEST_PRIOR = "tv"
+
+
+def check_recipe(recipe: Recipe) -> None:
+    """Raise RecipeError for anything that is wrong whatever the input."""
+    recipe = with_method(recipe)
+    noise = recipe.noise
+    build_prior(recipe.prior)
+    find_solver(recipe.solver.name).check(recipe)
+    for name in recipe.psf if isinstance(recipe.psf, list) else [recipe.psf]:
+        if name and is_named_psf(name):
+            parse_psf(name)
+    gaussian = [noise.sigma != "auto", bool(noise.variance), bool(noise.inverse_variance)]
+    camera = [each != "auto" for each in (noise.gain, noise.offset, noise.read_noise)]
+    mistakes = {
+        "deblur needs the blur. Give --psf, as a file or a name such as gaussian:1.5.": (
+            recipe.task == "deblur" and not recipe.psf
+        ),
+        "Give only one of --sigma, --variance and --inverse-variance.": sum(gaussian) > 1,
+        "poisson takes --gain, --offset and --read-noise, not a sigma or a variance.": (
+            recipe.task == "poisson" and any(gaussian)
+        ),
+        "Gain, offset, read noise and exposure belong to the task poisson. Use it, or --sigma.": (
+            recipe.task != "poisson" and (any(camera) or recipe.exposure != 1)
+        ),
+        "Give either --ess or --iterations, not both.": bool(
+            recipe.solver.ess and recipe.solver.iterations
+        ),
+        "The background and the exposure cannot be auto. Give a number or a file.": "auto"
+        in (recipe.background, recipe.exposure),
+    }
+    for message, is_made in mistakes.items():
+        if is_made:
+            raise RecipeError(message)
+
+
+def with_method(recipe: Recipe) -> Recipe:
+    """The recipe with its solver and prior named."""
+    solver = DEFAULT_SOLVER if recipe.solver.name == "auto" else recipe.solver.name.lower()
+    prior = recipe.prior.name
+    if prior == "auto":
+        stated = "tv" if recipe.prior.weight != "auto" else BEST_PRIOR
+        prior = find_solver(solver).default_prior or stated
+    return revise(recipe, {"solver.name": solver, "prior.name": prior})

@@ -1,0 +1,115 @@
+"""How an image's axes fall into independent planes, colours and space."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bayesrestore.arrays import Shape
+from bayesrestore.errors import InputError
+from bayesrestore.files.image import Image
+
+Setting = TypeVar("Setting")
+
+
+@dataclass(frozen=True)
+class Layout:
+    """A plane is what is restored as one: an array with axes (colour, *space)."""
+
+    image: Image
+    space: tuple[int, ...]  # the image's axes that the blur and the prior act along
+
+    @classmethod
+    def of(cls, image: Image, *, volume: bool = False) -> "Layout":
+        space = [image.axes.index(letter) for letter in "YX" if letter in image.axes]
+        if volume:
+            depth = max(image.axes.rfind("Z"), -1 if "Z" in image.axes else image.axes.rfind("Q"))
+            if depth < 0:
+                raise InputError(
+                    f"{image.name}: the PSF has a depth, but the image's axes are {image.axes}, "
+                    "with no Z. Give a 2-D PSF, or name the axes with --axes."
+                )
+            space.insert(0, depth)
+        return cls(image, tuple(space))
+
+    @property
+    def outer(self) -> list[int]:
+        axes = self.image.axes
+        return [i for i, letter in enumerate(axes) if i not in self.space and letter != "S"]
+
+    @property
+    def planes(self) -> list[tuple[int, ...]]:
+        return list(np.ndindex(*(self.image.values.shape[axis] for axis in self.outer)))
+
+    @property
+    def colours(self) -> int:
+        return self.image.values.shape[-1] if "S" in self.image.axes else 1
+
+    @property
+    def space_shape(self) -> Shape:
+        return tuple(self.image.values.shape[axis] for axis in self.space)
+
+    @property
+    def space_axes(self) -> str:
+        return "ZYX"[-len(self.space) :]
+
+    @property
+    def spacing(self) -> tuple[float, ...] | None:
+        """The pixel size along each spatial axis, if the file gives them all."""
+        sizes = [self.image.spacing.get(letter, 0.0) for letter in self.space_axes]
+        return tuple(sizes) if all(0 < size < math.inf for size in sizes) else None
+
+    def plane(self, array: NDArray[Any], index: tuple[int, ...]) -> NDArray[Any]:
+        """A view of one plane of an array that has the image's shape."""
+        if "S" not in self.image.axes:
+            array = array[..., None]
+        return array.transpose(*self.outer, array.ndim - 1, *self.space)[index]
+
+    def align(self, other: Image, role: str) -> NDArray[Any]:
+        """A companion image's values, repeated to this image's shape without copying."""
+        values, shape = other.values, self.image.values.shape
+        if values.shape == shape:
+            return values
+        flat = tuple(self.space[-2:])
+        colour = (len(shape) - 1,) if "S" in self.image.axes else ()
+        channel = tuple(i for i, letter in enumerate(self.image.axes) if letter == "C")
+        grey = tuple(i for i in range(len(shape)) if i not in colour + channel)
+        for axes in (flat, self.space, grey, self.space + colour + channel):
+            wanted = [n if i in axes else 1 for i, n in enumerate(shape)]
+            if [n for n in wanted if n > 1] == [n for n in values.shape if n > 1]:
+                return np.broadcast_to(values.reshape(wanted), shape)
+        raise InputError(
+            f"{other.name}: this {role} is {_size(values.shape)}, but {self.image.name} is "
+            f"{_size(shape)}. Give one of the same size."
+        )
+
+    def pick(
+        self, setting: Setting | Sequence[Setting], number: int, key: str, *, by_colour: bool = True
+    ) -> list[Setting]:
+        """One value for each colour of plane `number`, from a value or a list of them."""
+        width = self.colours if by_colour else 1
+        values: list[Any] = setting if isinstance(setting, list) else [setting]
+        if len(values) == 1:
+            return values * width
+        if len(values) == len(self.planes) * width:
+            return values[number * width : (number + 1) * width]
+        channels = width
+        if len(values) == width:
+            return values
+        if "C" in self.image.axes:
+            axis = self.image.axes.index("C")
+            channels = self.image.values.shape[axis]
+            if len(values) == channels:
+                return [values[self.planes[number][self.outer.index(axis)]]] * width
+        raise InputError(
+            f"{self.image.name}: {key} has {len(values)} values, but the image (axes "
+            f"{self.image.axes}) takes {f'1 or {channels}' if channels > 1 else 1}. Give one "
+            "value, or name the channel axis with --axes."
+        )
+
+
+def _size(shape: Shape) -> str:
+    return "×".join(map(str, shape))

@@ -1,0 +1,101 @@
+"""Do the data agree with the model? Under a true one, a draw's residuals are white noise."""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from bayesrestore.arrays import Array
+from bayesrestore.model import fourier
+from bayesrestore.model.noise import GaussianNoise, PoissonNoise
+from bayesrestore.model.posterior import Posterior
+
+OUTLIER_SDS = 6.0
+
+
+class Misfit(NamedTuple):
+    """Sums over observed pixels, so that tiles add up."""
+
+    pixels: float
+    squares: float
+    square_variance: float  # of `squares`, under a true model
+    neighbours: float  # products of adjacent residuals, averaged over the axes
+    outliers: float
+    observed_counts: float = 0.0
+    predicted_counts: float = 0.0
+
+
+def measure_misfit(
+    posterior: Posterior, draw: Array, mean: Array, core: Callable[[Any], Any]
+) -> Misfit:
+    noise = posterior.noise
+    blurred = posterior.blurred(draw)
+    residual, seen = noise.residual(blurred), core(noise.seen)
+    variance, outlier, counts = 2.0 * seen, OUTLIER_SDS, (0.0, 0.0)
+    if isinstance(noise, PoissonNoise):
+        # Pearson's residuals have long tails at low rates.
+        skew = core(np.maximum(noise.rate(blurred), noise.least_rate)) ** -0.5
+        variance, outlier = variance + seen * skew**2, outlier + 6 * skew
+        predicted = noise.rate(posterior.blurred(mean.astype(np.float32)))
+        counts = (_total(core(noise.counts)), _total(core(predicted)))
+    elif isinstance(noise, GaussianNoise) and noise.whitening is not None:
+        residual = fourier.filtered(residual, np.sqrt(noise.whitening))
+    residual = core(residual) * seen
+    lines = [np.moveaxis(residual, axis, 0) for axis in range(1, residual.ndim)]
+    return Misfit(
+        _total(seen),
+        _total(residual**2),
+        _total(variance),
+        sum(_total(line[1:] * line[:-1]) for line in lines) / len(lines),
+        _total(np.abs(residual) > outlier),
+        *counts,
+    )
+
+
+def judge_misfit(parts: Sequence[Misfit], blurred: bool) -> tuple[dict[str, Any], list[str]]:
+    """Figures for the report, and a warning for each contradiction."""
+    total = Misfit(*np.sum(parts, axis=0).tolist())
+    pixels = max(total.pixels, 1)
+    chi_square = total.squares / pixels
+    correlation = total.neighbours / max(total.squares, 1e-30)
+    chance = 4 * math.sqrt(total.square_variance) / pixels
+    suspects = "the noise level or the PSF" if blurred else "the noise level"
+    warnings = []
+    if chi_square > 1.25 + chance:
+        warnings.append(
+            f"The residuals are {math.sqrt(chi_square):.2g} times as large as the noise, so the "
+            f"intervals are too narrow. Check {suspects}, and any --weight that you gave."
+        )
+    elif chi_square < 0.7 - chance:
+        warnings.append(
+            f"The residuals are only {math.sqrt(chi_square):.2g} times as large as the noise, so "
+            "the noise level is too high and the result too smooth. Lower it, or leave it on auto."
+        )
+    if abs(correlation) > 0.1 + 4 / math.sqrt(pixels):
+        cause = "the PSF is wrong or " if blurred else ""
+        warnings.append(
+            f"The residuals of neighbouring pixels are correlated ({correlation:+.2f}), so {cause}"
+            "the noise is not what the model takes it for. Look for structure in figure.png."
+        )
+    if total.outliers > 2 + 2e-4 * pixels:
+        warnings.append(
+            f"{total.outliers:.0f} pixels lie over {OUTLIER_SDS:g} noise sd from the fit. Mask hot "
+            f"pixels and cosmic rays{', and check the PSF' if blurred else ''}."
+        )
+    figures = {
+        "consistent": not warnings,
+        "chi_square": chi_square,
+        "neighbour_correlation": correlation,
+        "outliers": int(total.outliers),
+    }
+    if total.predicted_counts:
+        figures |= {
+            "observed_counts": total.observed_counts,
+            "predicted_counts": total.predicted_counts,
+        }
+    return figures, warnings
+
+
+def _total(values: Any) -> float:
+    return float(values.sum(dtype=np.float64))

@@ -1,0 +1,166 @@
+"""Run the recipe's solver on one tile of one plane."""
+
+import math
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bayesrestore.arrays import Array, Mask
+from bayesrestore.inference.chains import Subject
+from bayesrestore.inference.checkpoint import Checkpoint
+from bayesrestore.inference.diagnostics import Diagnostics
+from bayesrestore.inference.driver import (
+    DEFAULT_CHAINS,
+    DEFAULT_ESS,
+    Plan,
+    Progress,
+    sample,
+    stream,
+)
+from bayesrestore.inference.optimise import optimise
+from bayesrestore.inference.workers import Workers
+from bayesrestore.model.posterior import Posterior
+from bayesrestore.pipeline.misfit import Misfit, measure_misfit
+from bayesrestore.pipeline.model import Model
+from bayesrestore.pipeline.observation import Observation
+from bayesrestore.pipeline.tiles import Tile
+from bayesrestore.recipe.schema import Recipe
+from bayesrestore.solvers.base import Optimiser
+from bayesrestore.solvers.catalogue import find_solver
+
+PROBES = 256
+
+
+@dataclass(frozen=True)
+class Piece:
+    """One tile of one plane: the unit of work."""
+
+    plane: Observation
+    model: Model
+    tile: Tile
+    key: tuple[int, int]  # the numbers of the plane and of the tile
+
+
+@dataclass(frozen=True)
+class Record:
+    """What is left of a piece once its maps are stored."""
+
+    converged: bool = True
+    iterations: int = 0
+    burn_in: int = 0
+    diagnostics: Diagnostics | None = None  # None for an optimiser
+    misfit: Misfit | None = None
+    details: dict[str, Any] = field(default_factory=dict)
+    energies: Array | None = None
+    traces: Array | None = None  # (chain, draw, probe), in the input's units
+    trace_spacing: int = 1
+
+
+def solve(
+    piece: Piece,
+    recipe: Recipe,
+    workers: Workers,
+    progress: Progress,
+    checkpoint: Checkpoint | None,
+) -> tuple[dict[str, Array], Record]:
+    """The maps of the tile's core, in the input's units."""
+    part, units = piece.plane.cut(piece.tile.window), piece.model.units
+    inner = (slice(None), *piece.tile.core_in_window)
+    if not part.seen.any():
+        return _unobserved(piece, part.values[inner].shape, recipe.level), Record()
+    whole = piece.tile.core == piece.tile.window
+    posterior = piece.model.posterior(part, recipe.boundary == "periodic" and whole)
+    solver = find_solver(recipe.solver.name).build(posterior, recipe.solver, units.scale)
+    plan = plan_of(recipe, piece.key)
+    workers = workers.for_size(posterior.start.size * max(posterior.prior.cost, 1))
+
+    def core(array: Array) -> Array:
+        return array[(..., *posterior.frame)][(..., *inner)]
+
+    def estimate_maps(image: Array) -> dict[str, Array]:
+        blurred = posterior.blurred(image.astype(np.float32))
+        residual = np.where(posterior.noise.seen, posterior.noise.residual(blurred), np.nan)
+        return {"restored": units.stored(core(image)), "residual": core(residual)}
+
+    if isinstance(solver, Optimiser):
+        best = optimise(solver, plan, workers, progress)
+        record = Record(best.converged, best.iterations, details=best.details)
+        return estimate_maps(posterior.image(best.x)), record
+
+    subject = _subject(posterior, core, recipe)
+    found = sample(solver, subject, plan, workers, progress, checkpoint)
+    maps = estimate_maps(found.mean) | {
+        "std": units.scale * core(found.std),
+        "lower": units.stored(core(found.lower)),
+        "upper": units.stored(core(found.upper)),
+    }
+    if found.samples is not None:
+        maps["samples"] = units.stored(core(found.samples))
+    return maps, Record(
+        found.converged,
+        found.iterations,
+        found.burn_in,
+        found.diagnostics,
+        measure_misfit(posterior, found.last, found.mean, core),
+        found.details,
+        found.energies,
+        units.offset.mean() + units.scale * found.traces if piece.key == (0, 0) else None,
+        found.trace_spacing,
+    )
+
+
+def plan_of(recipe: Recipe, key: tuple[int, ...] = ()) -> Plan:
+    solver = recipe.solver
+    return Plan(
+        key=(recipe.seed, *key),
+        level=recipe.level,
+        ess=solver.ess or default_ess(recipe),
+        iterations=solver.iterations,
+        burn_in=solver.burn_in,
+        max_iterations=solver.max_iterations,
+        chains=solver.chains or DEFAULT_CHAINS,
+    )
+
+
+def default_ess(recipe: Recipe) -> float:
+    """Enough for the usual maps, for a draw or so in each tail, and for the draws to be saved."""
+    return float(max(DEFAULT_ESS, min(math.ceil(2 / (1 - recipe.level)), 4000), recipe.samples))
+
+
+def _subject(posterior: Posterior, core: Any, recipe: Recipe) -> Subject:
+    index = core(np.arange(posterior.start.size).reshape(posterior.shape))
+    seen = core(posterior.noise.seen)
+    return Subject(
+        view=posterior.image,
+        probes=_probes(index, seen),
+        energy=posterior.value,
+        samples=recipe.samples,
+        floor=0.0 if posterior.nonnegative or posterior.link else None,
+    )
+
+
+def _probes(index: NDArray[np.intp], seen: Mask) -> list[NDArray[np.intp]]:
+    """Random pixels. Holes are judged apart, or a few slow ones would hide among the rest."""
+    groups = [index[seen], index[~seen]]
+    groups = [group for group in groups if group.size >= min(32, index.size / 2)]
+    rng = stream(0)
+    return [rng.choice(g, min(g.size, PROBES // len(groups)), replace=False) for g in groups]
+
+
+def _unobserved(piece: Piece, shape: tuple[int, ...], level: float) -> dict[str, Array]:
+    """Far from any data, all that is known is the range of the rest of the plane."""
+    from statistics import NormalDist
+
+    units = piece.model.units
+    half_width = NormalDist().inv_cdf((1 + level) / 2) * units.spread
+    floor = 0.0 if piece.model.nonnegative or piece.model.link else -np.inf
+    middle = np.full(shape, max(units.level, floor))
+    return {
+        "restored": units.stored(middle),
+        "lower": units.stored(np.maximum(middle - half_width, floor)),
+        "upper": units.stored(middle + half_width),
+        "std": np.full(shape, units.scale * units.spread),
+        "residual": np.full(shape, np.nan),
+    }

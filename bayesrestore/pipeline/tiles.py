@@ -1,0 +1,58 @@
+"""How a large plane is cut. The rule depends on the problem alone, never on the machine."""
+
+import math
+from itertools import pairwise, product
+from typing import NamedTuple
+
+from bayesrestore.arrays import Shape
+from bayesrestore.model.priors.base import Prior
+from bayesrestore.pipeline.grid import light_radius
+from bayesrestore.pipeline.observation import Observation, Window
+
+WHOLE_UP_TO = 768**2  # pixels in Y and X; beyond that the arrays fall out of the cache
+SMALLEST_SIDE = 448
+TILED_AXES = 2  # a volume is cut in Y and X only
+
+
+class Tile(NamedTuple):
+    core: Window  # the part of the plane that this tile answers for
+    window: Window  # the data that it sees
+
+    @property
+    def core_in_window(self) -> Window:
+        return tuple(
+            slice(core.start - window.start, core.stop - window.start)
+            for core, window in zip(self.core, self.window, strict=True)
+        )
+
+
+def overlap(plane: Observation, prior: Prior) -> int:
+    """How far beyond its core a tile must see for its edge not to matter."""
+    axes = range(1, plane.values.ndim)[-TILED_AXES:]
+    radius = max(light_radius(plane.kernel, axis, 0.9) for axis in axes)
+    return 4 * radius + 2 * prior.reach + 4
+
+
+def tile_side(plane: Observation, prior: Prior) -> int:
+    """The side that keeps the overlap's cost under a third, or 0 to leave the plane whole."""
+    side = max(SMALLEST_SIDE, 14 * overlap(plane, prior))
+    flat = plane.values.shape[1:][-TILED_AXES:]
+    return side if len(flat) > 1 and math.prod(flat) > WHOLE_UP_TO and max(flat) > side else 0
+
+
+def cut_tiles(shape: Shape, side: int, margin: int, periodic: bool) -> list[Tile]:
+    """`shape` is spatial. In a periodic image, windows go on across the edges."""
+    spans = []
+    for axis, size in enumerate(shape):
+        count = math.ceil(size / side) if side and axis >= len(shape) - TILED_AXES else 1
+        edges = [size * i // count for i in range(count + 1)]
+        low, high = (-margin, size + margin) if periodic and side else (0, size)
+        spans.append(
+            [
+                (slice(a, b), slice(max(a - margin, low), min(b + margin, high)))
+                if size > 1
+                else (slice(a, b), slice(a, b))
+                for a, b in pairwise(edges)
+            ]
+        )
+    return [Tile(*map(tuple, zip(*choice, strict=True))) for choice in product(*spans)]

@@ -1,0 +1,92 @@
+"""What the chain driver asks of a solver."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar, Generic, TypeVar
+
+import numpy as np
+
+from bayesrestore.arrays import Array
+from bayesrestore.model.posterior import Posterior
+from bayesrestore.recipe.method import SolverSettings
+from bayesrestore.recipe.schema import Recipe
+
+# A dataclass of arrays and numbers, so that it can be copied and saved. Its field `x` is the draw.
+State = TypeVar("State")
+
+
+class Sampler(ABC, Generic[State]):
+    """One Markov kernel. Chains share it across threads, so `step` changes only the state."""
+
+    # Steps from one recorded draw to the next.
+    thin: ClassVar[int] = 1
+    # Steps allowed for each effective draw before a run gives up.
+    patience: ClassVar[int] = 5000
+
+    @abstractmethod
+    def init(self) -> State: ...
+
+    @abstractmethod
+    def step(self, state: State, rng: np.random.Generator) -> State:
+        """Advance one iteration. The old state's arrays may be reused."""
+
+    def adapt(self, states: Sequence[State], correlation_time: float) -> bool:
+        """Learn from a window of burn-in, in which draws took that many steps to decorrelate.
+
+        Returns whether the sampler has settled.
+        """
+        return True
+
+    @property
+    def tuning(self) -> dict[str, Any]:
+        """The numbers and arrays that `adapt` has chosen."""
+        return {}
+
+    def freeze(self, tuning: dict[str, Any]) -> None:
+        """End burn-in with this `tuning`: the sampler's own, or one from a checkpoint."""
+
+    def report(self, states: Sequence[State]) -> dict[str, Any]:
+        """Settings and statistics for report.json."""
+        return {}
+
+
+class Optimiser(ABC, Generic[State]):
+    """An iteration whose `x` tends to a point estimate."""
+
+    @abstractmethod
+    def init(self) -> State: ...
+
+    @abstractmethod
+    def step(self, state: State) -> State: ...
+
+    def report(self, state: State) -> dict[str, Any]:
+        """Settings and statistics for report.json."""
+        return {}
+
+
+Solver = Sampler[Any] | Optimiser[Any]
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A solver as the catalogue knows it."""
+
+    # From the posterior, the user's settings, and the input units in one unit of x.
+    build: Callable[[Posterior, SolverSettings, float], Solver]
+    # The prior that `auto` means for this solver, where it is not the best there is.
+    default_prior: str | None = None
+    # Raises RecipeError for a model that the solver cannot take.
+    check: Callable[[Recipe], None] = lambda recipe: None
+
+
+def white_noise(rng: np.random.Generator, shape: tuple[int, ...]) -> Array:
+    """Standard normal float32 draws. Box-Muller on NumPy's SIMD loops is 3 times its ziggurat."""
+    size = int(np.prod(shape))
+    draws = rng.random((2, (size + 1) // 2), np.float32)
+    radius = np.sqrt(-2 * np.log(1 - draws[0]))
+    angle = np.float32(2 * np.pi) * draws[1]
+    np.cos(angle, out=draws[0])
+    np.sin(angle, out=draws[1])
+    draws *= radius
+    return draws.reshape(-1)[:size].reshape(shape)

@@ -1,0 +1,18 @@
+"""The solvers by name. A new solver is its own file and one name here."""
+
+from importlib import import_module
+
+from bayesrestore.errors import unknown_name
+from bayesrestore.solvers.base import Entry
+
+# Each module has ENTRIES, by name, and is imported only when one of them is asked for.
+FAMILIES = {
+    "kinetic.sampler": ("kinetic",),
+}
+SOLVERS = {name: module for module, names in FAMILIES.items() for name in names}
+
+
+def find_solver(name: str) -> Entry:
+    if name not in SOLVERS:
+        raise unknown_name("solver", name, SOLVERS)
+    return import_module(f"bayesrestore.solvers.{SOLVERS[name]}").ENTRIES[name]

@@ -1,0 +1,1 @@
+"""Preconditioned Hamiltonian dynamics: the default sampler."""

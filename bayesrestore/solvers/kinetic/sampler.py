@@ -1,0 +1,217 @@
+"""Hamiltonian trajectories of random length, with or without a Metropolis test."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+
+from bayesrestore.arrays import Array
+from bayesrestore.model.posterior import Posterior
+from bayesrestore.recipe.method import SolverSettings
+from bayesrestore.solvers.base import Entry, Sampler
+from bayesrestore.solvers.kinetic.dynamics import Particle, choose_dynamics
+from bayesrestore.solvers.kinetic.mobility import choose_mobility, loose_share
+
+# Energy gained in a trajectory for each degree of freedom. The sd is high by 1.5 times this.
+TARGET_HEAT = 0.01
+LONGEST_STEP = 1.15  # the stiffest modes turn about a radian at step 1; at 2 they are unstable
+SHORTEST_TIME, LONGEST_TIME = 8.0, 200.0
+
+
+@dataclass
+class KineticState(Particle):
+    steps_left: int = 0
+    trajectories: int = 0
+    caution: float = 1.0  # halved, with the step, whenever a trajectory blows up in burn-in
+    origin: Array | None = None  # the position at the launch, while energies are being watched
+    potential: float = math.nan  # there
+    launch_kinetic: float = 0.0
+    # Sums over the trajectories since the last adaptation:
+    watched: int = 0
+    heat: float = 0.0
+    descent: float = 0.0
+    acceptance: float = 0.0
+
+
+class Kinetic(Sampler[KineticState]):
+    """Unadjusted Hamiltonian dynamics, in which every step is a draw.
+
+    Velocities are renewed half-way between two kicks, as in BAOAB (Leimkuhler and Matthews, 2013).
+    The points where the force is evaluated then have exactly the right law on a Gaussian, at any
+    stable step. What bias is left is heat from the rest of the energy, which burn-in measures and
+    holds down.
+    """
+
+    thin: ClassVar[int] = 2
+    patience: ClassVar[int] = 500
+    always_watches: ClassVar[bool] = False
+
+    def __init__(self, posterior: Posterior, step: float | None = None) -> None:
+        self.posterior = posterior
+        self.dynamics = choose_dynamics(posterior, choose_mobility(posterior))
+        self.loose_share = loose_share(posterior, self.dynamics.mobility)
+        self.step_is_fixed = step is not None
+        self.step_size = step or 1.0
+        self.longest_step = LONGEST_STEP
+        self.duration = SHORTEST_TIME
+        self.watching = True
+
+    def init(self) -> KineticState:
+        position = self.dynamics.coordinates(self.posterior.start)
+        return KineticState(self.posterior.start.copy(), position, np.zeros_like(position))
+
+    def take_over(self, other: "Kinetic", state: KineticState) -> KineticState:
+        """Go on from a chain on a nearby posterior, with the tuning that it had reached."""
+        self.step_size, self.longest_step = other.step_size, other.longest_step
+        self.duration = other.duration
+        position = self.dynamics.coordinates(state.x)
+        return KineticState(
+            state.x, position, np.zeros_like(position), trajectories=state.trajectories
+        )
+
+    def step(self, state: KineticState, rng: np.random.Generator) -> KineticState:
+        if state.steps_left == 0:
+            self._launch(state, rng)
+        self._advance(state)
+        if state.steps_left == 0 and self.watching:
+            tolerable = state.x.size + 10 + abs(state.potential) / 2
+            if not self._land(state) < tolerable:
+                self._return_to_origin(state)
+                state.caution /= 1 if self.step_is_fixed else 2
+        return state
+
+    def adapt(self, states: Sequence[KineticState], correlation_time: float) -> bool:
+        caution = min(state.caution for state in states)
+        watched = sum(state.watched for state in states)
+        factor, falling = caution, False
+        if caution == 1 and watched:
+            factor = self._step_factor(states, watched)
+            descent = sum(state.descent for state in states) / watched
+            falling = descent > 0.01 * states[0].x.size + 2 * math.sqrt(states[0].x.size / watched)
+        old_step, old_duration = self.step_size, self.duration
+        if caution < 1:
+            self.longest_step = 1.3 * caution * old_step
+        if not self.step_is_fixed:
+            self.step_size = min(self.step_size * factor, self.longest_step)
+        if not falling:
+            # Diffusive modes speed up in proportion to the duration, and variances slow down.
+            balanced = math.sqrt(self.duration * self._in_time(correlation_time, old_step))
+            self.duration = min(max(balanced, self.duration), LONGEST_TIME)
+        for state in states:
+            state.caution, state.watched = 1.0, 0
+            state.heat = state.descent = state.acceptance = 0.0
+            if self.step_size != old_step:
+                state.steps_left, state.origin, state.potential = 0, None, math.nan
+        steady = self.step_size > 0.85 * old_step and self.duration < 1.3 * old_duration
+        return steady and not falling
+
+    @property
+    def tuning(self) -> dict[str, Any]:
+        return {"step": self.step_size, "duration": self.duration}
+
+    def freeze(self, tuning: dict[str, Any]) -> None:
+        self.step_size, self.duration = float(tuning["step"]), float(tuning["duration"])
+        self.watching = self.always_watches
+
+    def report(self, states: Sequence[KineticState]) -> dict[str, Any]:
+        return {"step": self.step_size, "trajectory_steps": self.duration / self.step_size}
+
+    def _step_factor(self, states: Sequence[KineticState], watched: int) -> float:
+        heat = sum(state.heat for state in states) / watched
+        descent = sum(abs(state.descent) for state in states) / watched
+        size = states[0].x.size
+        # Gaussian modes trade energy with the integrator too, but give it all back.
+        doubt = self.step_size**2 * (0.2 * math.sqrt(size / watched) + 0.2 * descent)
+        target = TARGET_HEAT * size * self.loose_share
+        if heat - doubt > target:
+            return max(target / (heat - doubt), 0.05) ** (1 / 3)
+        return min(max(target / max(heat + doubt, 1e-9), 1), 2) ** (1 / 3)
+
+    def _in_time(self, steps: float, step_size: float) -> float:
+        return steps * step_size
+
+    def _launch(self, state: KineticState, rng: np.random.Generator) -> None:
+        step = self.step_size * state.caution
+        # Short first trajectories shed the energy of a poor start, half of it each.
+        duration = min(self.duration / step * rng.uniform(0.7, 1.3), 2 + state.trajectories)
+        state.steps_left = max(round(duration), 1)
+        state.trajectories += 1
+        state.origin = state.position.copy() if self.watching else None
+        if self.watching and math.isnan(state.potential):
+            state.potential = self.posterior.value(self.dynamics.pixels(state.position))
+        self.dynamics.launch(state, step / 2, rng)
+        if self.watching:
+            state.launch_kinetic = self.dynamics.kinetic_energy(state)
+
+    def _advance(self, state: KineticState) -> None:
+        step = self.step_size * state.caution
+        state.steps_left -= 1
+        self.dynamics.advance(state, step, step if state.steps_left else step / 2)
+
+    def _land(self, state: KineticState) -> float:
+        """The total energy that the trajectory gained; NaN or infinite if it blew up."""
+        potential = self.posterior.value(self.dynamics.pixels(state.position))
+        kinetic = self.dynamics.kinetic_energy(state) - state.launch_kinetic
+        change = potential - state.potential + kinetic
+        state.watched += 1
+        state.heat += change
+        state.descent += state.potential - potential
+        state.potential = potential
+        return change
+
+    def _return_to_origin(self, state: KineticState) -> None:
+        assert state.origin is not None
+        state.position, state.potential = state.origin, math.nan
+        state.x = self.dynamics.pixels(state.position)
+
+
+class ExactKinetic(Kinetic):
+    """The same with a Metropolis test, which removes all bias. One step is a whole trajectory.
+
+    The test sees the energy error of all pixels together, so the step shrinks as the image grows.
+    """
+
+    thin: ClassVar[int] = 1
+    always_watches: ClassVar[bool] = True
+    TARGET_ACCEPTANCE = 0.7
+    UNTESTED = 20  # a smooth start lies so far from the typical draw that it would never be left
+
+    def step(self, state: KineticState, rng: np.random.Generator) -> KineticState:
+        self._launch(state, rng)
+        while state.steps_left:
+            self._advance(state)
+        before = state.potential
+        change = self._land(state)
+        chance = math.exp(-max(change, 0)) if math.isfinite(change) else 0.0
+        state.acceptance += chance
+        exempt = state.trajectories <= self.UNTESTED and change < state.x.size
+        if rng.random() < chance or exempt:
+            state.x = self.dynamics.pixels(state.position)
+        else:
+            self._return_to_origin(state)
+            state.potential = before
+        return state
+
+    def report(self, states: Sequence[KineticState]) -> dict[str, Any]:
+        watched = sum(state.watched for state in states)
+        acceptance = sum(state.acceptance for state in states) / max(watched, 1)
+        return super().report(states) | {"acceptance": acceptance}
+
+    def _step_factor(self, states: Sequence[KineticState], watched: int) -> float:
+        acceptance = sum(state.acceptance for state in states) / watched
+        if acceptance < 0.1:
+            return 0.5
+        return min(math.log(self.TARGET_ACCEPTANCE) / math.log(min(acceptance, 0.95)), 2) ** 0.5
+
+    def _in_time(self, steps: float, step_size: float) -> float:
+        # Rejections, not short trajectories, explain the first few steps of correlation.
+        return steps / 3 * self.duration
+
+
+def _build(posterior: Posterior, settings: SolverSettings, scale: float) -> Kinetic:
+    return (ExactKinetic if settings.metropolis else Kinetic)(posterior, settings.step)
+
+
+ENTRIES = {"kinetic": Entry(_build)}
