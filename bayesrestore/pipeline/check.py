@@ -7,7 +7,6 @@ from bayesrestore.recipe.build import revise
 from bayesrestore.recipe.schema import Recipe
 from bayesrestore.solvers.catalogue import find_solver
 
-DEFAULT_SOLVER = "kinetic"
 BEST_PRIOR = "tv"
 
 
@@ -15,7 +14,7 @@ def check_recipe(recipe: Recipe) -> None:
     """Raise RecipeError for anything that is wrong whatever the input."""
     recipe = with_method(recipe)
     noise = recipe.noise
-    build_prior(recipe.prior)
+    build_prior(recipe)
     find_solver(recipe.solver.name).check(recipe)
     for name in recipe.psf if isinstance(recipe.psf, list) else [recipe.psf]:
         if name and is_named_psf(name):
@@ -46,9 +45,10 @@ def check_recipe(recipe: Recipe) -> None:
 
 def with_method(recipe: Recipe) -> Recipe:
     """The recipe with its solver and prior named."""
-    solver = DEFAULT_SOLVER if recipe.solver.name == "auto" else recipe.solver.name.lower()
-    prior = recipe.prior.name
-    if prior == "auto":
-        stated = "tv" if recipe.prior.weight != "auto" else BEST_PRIOR
-        prior = find_solver(solver).default_prior or stated
-    return revise(recipe, {"solver.name": solver, "prior.name": prior})
+    solver = recipe.solver.name.lower()
+    if recipe.prior.name == "auto":
+        needed = None if solver == "auto" else find_solver(solver).default_prior
+        usual = BEST_PRIOR if recipe.prior.weight == "auto" else "tv"
+        recipe = revise(recipe, {"prior.name": needed or usual})
+    solver = build_prior(recipe).default_solver if solver == "auto" else solver
+    return revise(recipe, {"solver.name": solver})

@@ -118,7 +118,7 @@ def _naming(image: Image) -> Iterator[None]:
 
 
 def _models(observed: Observed, recipe: Recipe, workers: Workers, stage: _Stage) -> list[Model]:
-    prior, count = build_prior(recipe.prior), len(observed.planes)
+    prior, count = build_prior(recipe), len(observed.planes)
 
     def model_of(number: int) -> Model:
         plane = observed.planes[number]

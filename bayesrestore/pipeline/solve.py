@@ -72,7 +72,7 @@ def solve(
         return _unobserved(piece, part.values[inner].shape, recipe.level), Record()
     whole = piece.tile.core == piece.tile.window
     posterior = piece.model.posterior(part, recipe.boundary == "periodic" and whole)
-    solver = find_solver(recipe.solver.name).build(posterior, recipe.solver, units.scale)
+    solver = find_solver(recipe.solver.name).build(posterior, recipe, units.scale)
     plan = plan_of(recipe, piece.key)
     workers = workers.for_size(posterior.start.size * max(posterior.prior.cost, 1))
 

@@ -9,7 +9,6 @@ import numpy as np
 
 from bayesrestore.arrays import Array
 from bayesrestore.model.posterior import Posterior
-from bayesrestore.recipe.method import SolverSettings
 from bayesrestore.recipe.schema import Recipe
 
 # A dataclass of arrays and numbers, so that it can be copied and saved. Its field `x` is the draw.
@@ -72,8 +71,8 @@ Solver = Sampler[Any] | Optimiser[Any]
 class Entry:
     """A solver as the catalogue knows it."""
 
-    # From the posterior, the user's settings, and the input units in one unit of x.
-    build: Callable[[Posterior, SolverSettings, float], Solver]
+    # From the posterior, the recipe, and the input units in one unit of x.
+    build: Callable[[Posterior, Recipe, float], Solver]
     # The prior that `auto` means for this solver, where it is not the best there is.
     default_prior: str | None = None
     # Raises RecipeError for a model that the solver cannot take.

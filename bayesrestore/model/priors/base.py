@@ -31,6 +31,8 @@ class Prior(ABC):
     grid_multiple: ClassVar[int] = 1
     # Whether adding a constant to x leaves the value as it is.
     ignores_offset: ClassVar[bool] = True
+    # What `--solver auto` means with this prior.
+    default_solver: ClassVar[str] = "kinetic"
     # For photon counts: the power of the link to put the prior behind, or None for a wall at zero.
     link_power: ClassVar[int | None] = None
 

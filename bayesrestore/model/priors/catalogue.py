@@ -1,21 +1,29 @@
-"""The priors by name. A new prior is its own file and one entry here."""
+"""The priors by name. A new prior is its own file and one name here."""
 
-from collections.abc import Callable
+from importlib import import_module
 
 from bayesrestore.errors import unknown_name
 from bayesrestore.model.priors.base import Prior
-from bayesrestore.model.priors.tikhonov import Tikhonov
-from bayesrestore.model.priors.tv import TotalVariation
-from bayesrestore.recipe.method import PriorSettings
+from bayesrestore.recipe.schema import Recipe
 
-# Each makes the prior at weight 1, in the input's units.
-PRIORS: dict[str, Callable[[PriorSettings], Prior]] = {
-    "tv": lambda settings: TotalVariation(1.0),
-    "tikhonov": lambda settings: Tikhonov(1.0),
+# Each module has ENTRIES: by name, a function from the recipe to the prior at weight 1, in the
+# input's units. It is imported only when one of them is asked for.
+FAMILIES = {
+    "tv": ("tv",),
+    "tikhonov": ("tikhonov",),
+    "experts": ("experts",),
+    "denoiser": ("denoiser",),
+    "spikes": ("spikes",),
+    "generative": ("vae", "flow"),
 }
+PRIORS = {name: module for module, names in FAMILIES.items() for name in names}
 
 
-def build_prior(settings: PriorSettings) -> Prior:
-    if settings.name not in PRIORS:
-        raise unknown_name("prior", settings.name, PRIORS)
-    return PRIORS[settings.name](settings)
+def build_prior(recipe: Recipe) -> Prior:
+    """A name may carry a file, as in `vae:faces.npz`. A bare file holds trained experts."""
+    name = recipe.prior.name.partition(":")[0].lower()
+    if name not in PRIORS and any(mark in recipe.prior.name for mark in "./\\"):
+        name = "experts"
+    if name not in PRIORS:
+        raise unknown_name("prior", name, PRIORS)
+    return import_module(f"bayesrestore.model.priors.{PRIORS[name]}").ENTRIES[name](recipe)

@@ -27,3 +27,6 @@ class Tikhonov(Prior):
 
     def stiffness(self, shape: Shape) -> Array:
         return np.full_like(fourier.laplacian_spectrum(shape), 2 * self.weight)
+
+
+ENTRIES = {"tikhonov": lambda recipe: Tikhonov(1.0)}

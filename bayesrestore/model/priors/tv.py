@@ -69,3 +69,6 @@ def _neighbouring_rows(shape: Shape) -> tuple[Rows, Rows]:
         return np.array(table, np.uint32).reshape(len(outer), rows.size)
 
     return shifted(1), shifted(-1)
+
+
+ENTRIES = {"tv": lambda recipe: TotalVariation(1.0)}

@@ -9,7 +9,7 @@ import numpy as np
 
 from bayesrestore.arrays import Array
 from bayesrestore.model.posterior import Posterior
-from bayesrestore.recipe.method import SolverSettings
+from bayesrestore.recipe.schema import Recipe
 from bayesrestore.solvers.base import Entry, Sampler
 from bayesrestore.solvers.kinetic.dynamics import Particle, choose_dynamics
 from bayesrestore.solvers.kinetic.mobility import choose_mobility, loose_share
@@ -210,8 +210,8 @@ class ExactKinetic(Kinetic):
         return steps / 3 * self.duration
 
 
-def _build(posterior: Posterior, settings: SolverSettings, scale: float) -> Kinetic:
-    return (ExactKinetic if settings.metropolis else Kinetic)(posterior, settings.step)
+def _build(posterior: Posterior, recipe: Recipe, scale: float) -> Kinetic:
+    return (ExactKinetic if recipe.solver.metropolis else Kinetic)(posterior, recipe.solver.step)
 
 
 ENTRIES = {"kinetic": Entry(_build)}
