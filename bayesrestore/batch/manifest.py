@@ -31,8 +31,8 @@ def is_result_folder(folder: Path) -> bool:
 def read_manifest(folder: Path) -> Manifest | None:
     """None unless this version of the program can vouch for the folder."""
     try:
-        manifest = msgspec.json.decode((folder / MANIFEST_NAME).read_bytes(), type=Manifest)
-    except (OSError, msgspec.DecodeError):
+        manifest = msgspec.convert(json.loads((folder / MANIFEST_NAME).read_bytes()), Manifest)
+    except (OSError, ValueError):
         return None
     return manifest if manifest.version <= MANIFEST_VERSION else None
 

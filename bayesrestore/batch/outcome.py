@@ -38,8 +38,9 @@ def explain(error: Exception) -> str:
     if isinstance(error, UnicodeEncodeError):
         return f"{error.object[:80]!a} is not {error.encoding} text. Set PYTHONUTF8=1."
     if isinstance(error, OSError):
-        if error.errno in (errno.ENOSPC, errno.EDQUOT):
-            return "the disk is full. Free some space and run the same command again."
+        is_short_write = error.errno is None and "written" in str(error)  # as NumPy reports it
+        if is_short_write or error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            return "the disk is full, or a quota is reached. Free some space and run the same command again."
         place = f"{error.filename}: " if error.filename else ""
         return f"{place}{error.strerror or error}."
     return (

@@ -19,7 +19,7 @@ from bayesrestore.recipe.schema import Recipe
 # What a series must have in common to be comparable. Saturation belongs to each file.
 _SHARED_KEYS = (
     *("noise.sigma", "noise.gain", "noise.offset", "noise.read_noise"),
-    *("prior.name", "prior.weight"),
+    *("psf", "prior.name", "prior.weight"),
 )
 
 
@@ -64,5 +64,6 @@ class Batch:
 def _with_estimates(recipe: Recipe, resolved_file: Path) -> Recipe:
     # Read from the file, so that a restarted batch, which skips its first input, gets the same.
     asked, resolved = settings_of(recipe), load_settings(resolved_file)
-    automatic = [name for name in _SHARED_KEYS if asked[name] == "auto" and name in resolved]
-    return revise(recipe, {name: resolved[name] for name in automatic})
+    # "auto" also ends the name of a PSF whose width is estimated.
+    automatic = [name for name in _SHARED_KEYS if str(asked.get(name)).endswith("auto")]
+    return revise(recipe, {name: resolved[name] for name in automatic if name in resolved})

@@ -6,7 +6,6 @@ Modules in this package import only click at the top, and all else inside their 
 
 import gc
 import os
-import signal
 import sys
 from contextlib import suppress
 from typing import Any, NoReturn
@@ -14,15 +13,11 @@ from typing import Any, NoReturn
 import click
 
 from bayesrestore import __version__
-from bayesrestore.cli import info, psf, restore, simulate
+from bayesrestore.cli import info, psf, restore, signals, simulate
 from bayesrestore.errors import RecipeError
 
 _BLAS_THREAD_VARIABLES = ("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
 _CLOSED_PIPE_STATUS = 141  # 128 + SIGPIPE, as shells report it
-
-
-class _Terminated(KeyboardInterrupt):
-    """SIGTERM, which unwinds like Ctrl-C."""
 
 
 class _Commands(click.Group):
@@ -36,10 +31,12 @@ class _Commands(click.Group):
             raise
         except BrokenPipeError:
             ctx.exit(_CLOSED_PIPE_STATUS)
-        except KeyboardInterrupt as stop:
-            click.echo("Interrupted. Run the same command again to go on from here.", err=True)
-            ctx.exit(128 + (signal.SIGTERM if isinstance(stop, _Terminated) else signal.SIGINT))
-        except Exception as error:
+        except (KeyboardInterrupt, Exception) as error:
+            # An interrupted import can surface as an ImportError.
+            if isinstance(error, KeyboardInterrupt) or signals.was_interrupted():
+                click.echo(signals.MESSAGE, err=True)
+                ctx.exit(signals.interrupted_status())
+
             from bayesrestore.batch.outcome import explain
 
             click.echo(f"Error: {explain(error)}", err=True)
@@ -81,7 +78,7 @@ def main() -> NoReturn:
     os.environ.update(dict.fromkeys(_BLAS_THREAD_VARIABLES, "1"))
     # Imports make many objects and no garbage, so collecting at the default rate is wasted.
     gc.set_threshold(200_000)
-    signal.signal(signal.SIGTERM, _terminate)
+    signals.handle_interruptions()
     try:
         cli(prog_name="bayesrestore")
     except SystemExit as stop:
@@ -91,7 +88,3 @@ def main() -> NoReturn:
         # Every file is closed by now. Unloading the numerical libraries would only cost time.
         os._exit(int(stop.code or 0))
     raise AssertionError("click always exits")
-
-
-def _terminate(*_: object) -> NoReturn:
-    raise _Terminated

@@ -1,6 +1,7 @@
 """All that a run says: progress and messages on standard error, data on standard output."""
 
 import json
+import shutil
 import sys
 import threading
 import time
@@ -124,8 +125,15 @@ def _new_bar() -> Any:
 
     tqdm.monitor_interval = 0  # its thread would not survive the fork of a worker
     tqdm.set_lock(threading.RLock())  # the default lock is a semaphore that needs a slow exit
+    columns, rows = shutil.get_terminal_size()  # tqdm hides where a terminal states no size
     return tqdm(
-        total=1.0, bar_format=_BAR_FORMAT, leave=False, dynamic_ncols=True, miniters=0, smoothing=0
+        total=1.0,
+        bar_format=_BAR_FORMAT,
+        leave=False,
+        miniters=0,
+        smoothing=0,
+        ncols=columns - 1,
+        nrows=rows,
     )
 
 

@@ -27,7 +27,7 @@ MAPS = click.Choice(["restored", "lower", "upper", "std"])
 # fmt: off
 OPTIONS = (
     Option("blur", "--psf", "PSF", "The blur: an image of a bead or star, or gaussian:SD, box:N, disk:R, motion:LENGTH,DEGREES, airy:FWHM or moffat:FWHM,BETA, all in pixels. Repeat it for each channel.", FILE, multiple=True),
-    Option("blur", "--remove-pedestal", None, "Take a flat background out of a measured PSF."),
+    Option("blur", "--remove-pedestal", None, "Take a flat background out of a measured PSF even where it is not obvious."),
     Option("model", "--mask", "FILE", "An image in which nonzero (white) marks the missing pixels.", FILE),
     Option("model", "--keep", "FILE", "An image in which nonzero (white) marks the good pixels.", FILE),
     Option("model", "--background", "VALUE|FILE", "Known light that is not part of the scene, in the input's units. [default: 0]", FILE, multiple=True),
