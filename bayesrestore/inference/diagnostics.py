@@ -22,6 +22,14 @@ class Diagnostics(NamedTuple):
     def ess(self) -> float:
         return min(self.ess_mean, self.ess_variance)
 
+    def discounted(self, chains: int) -> "Diagnostics":
+        """Short chains miss the end of their own autocorrelation, and overrate their ESS.
+
+        Against exact posteriors the excess is about 4 draws a chain.
+        """
+        mean, variance = (max(ess**2 / (ess + 4 * chains), 1.0) for ess in self[:2])
+        return self._replace(ess_mean=mean, ess_variance=variance)
+
 
 STUCK_RHAT = 2.0
 UNKNOWN = Diagnostics(1.0, 1.0, float("nan"), 0.0)
@@ -39,9 +47,14 @@ def diagnose(traces: Array) -> Diagnostics:
     deviations = deviations[spread > 0] / spread[spread > 0, None, None]
     correlation, rhat = _pooled_autocorrelation(deviations)
     count = deviations[0].size
+    squares = deviations**2
+    kurtosis = np.mean(np.mean(squares**2, axis=(1, 2)) / np.mean(squares, axis=(1, 2)) ** 2)
+    # Long tails make an sd noisier than as many normal draws would. Beyond a factor of 2 the
+    # excess comes from a few pixels, whose bounds are quantiles and do not suffer from it.
+    tails = float(np.clip((kurtosis - 1) / 2, 1, 2))
     return Diagnostics(
         count / _correlation_time(correlation),
-        count / _correlation_time(_pooled_autocorrelation(deviations**2)[0]),
+        count / _correlation_time(_pooled_autocorrelation(squares)[0]) / tails,
         float(np.sqrt(np.mean(rhat**2))),
         float(np.mean(rhat > STUCK_RHAT)),
     )

@@ -16,7 +16,7 @@ from bayesrestore.inference.summaries import Histograms, Moments, Trace
 from bayesrestore.inference.workers import Workers
 from bayesrestore.solvers.base import Sampler
 
-DEFAULT_ESS = 64
+DEFAULT_ESS = 68
 DEFAULT_CHAINS = 4
 LINEAGES = 2  # chains that burn in; the others start as their copies
 FIRST_WINDOW = 16
@@ -145,7 +145,7 @@ def _burn_in(
         done += window
         time = window * len(states) / chains.diagnose(subject).ess_mean
         settled = sampler.adapt(states, time)
-        if plan.burn_in is None and settled and window > FIRST_WINDOW and window >= 2.5 * time:
+        if plan.burn_in is None and settled and window > 2 * FIRST_WINDOW and window >= 2.5 * time:
             break
     sampler.freeze(sampler.tuning)
     chains.burn_in = done
@@ -195,7 +195,7 @@ def _assess(chains: Chains, subject: Subject, plan: Plan) -> tuple[Diagnostics, 
     """The pixels' diagnostics, and the ESS that counts towards the target."""
     if chains.steps == 0:
         return UNKNOWN, 1.0
-    found = chains.diagnose(subject)
+    found = chains.diagnose(subject).discounted(len(chains.members))
     if subject.functionals is None:
         return found, found.ess
     traces = chains.functional_traces()

@@ -31,7 +31,7 @@ class TotalVariation(Prior):
     def stiffness(self, shape: Shape) -> Array:
         # The kink at zero slope limits the step, and is met less often in more dimensions.
         dimensions = shape[0] * sum(n > 1 for n in shape[1:])
-        step = {0: 0.15, 1: 0.15, 2: 0.27}.get(dimensions, 0.36)
+        step = {0: 0.2, 1: 0.2, 2: 0.37}.get(dimensions, 0.5)
         curvature = self.weight**2 / (2 * shape[0])
         return curvature / step**2 * fourier.laplacian_spectrum(shape, self.axis_gains(shape))
 

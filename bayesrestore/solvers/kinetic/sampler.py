@@ -14,10 +14,10 @@ from bayesrestore.solvers.base import Entry, Sampler
 from bayesrestore.solvers.kinetic.dynamics import Particle, choose_dynamics
 from bayesrestore.solvers.kinetic.mobility import choose_mobility, loose_share
 
-# Energy gained in a trajectory for each degree of freedom. The sd is high by 1.5 times this.
-TARGET_HEAT = 0.01
+# Energy gained in a trajectory for each degree of freedom. The sd is high by about as much.
+TARGET_HEAT = 0.012
 LONGEST_STEP = 1.15  # the stiffest modes turn about a radian at step 1; at 2 they are unstable
-SHORTEST_TIME, LONGEST_TIME = 8.0, 200.0
+SHORTEST_TIME, LONGEST_TIME = 4.0, 200.0
 
 
 @dataclass
@@ -123,14 +123,15 @@ class Kinetic(Sampler[KineticState]):
         descent = sum(abs(state.descent) for state in states) / watched
         size = states[0].x.size
         # Gaussian modes trade energy with the integrator too, but give it all back.
-        doubt = self.step_size**2 * (0.2 * math.sqrt(size / watched) + 0.2 * descent)
+        doubt = self.step_size**2 * (0.2 * math.sqrt(size / watched) + 0.4 * descent)
         target = TARGET_HEAT * size * self.loose_share
         if heat - doubt > target:
             return max(target / (heat - doubt), 0.05) ** (1 / 3)
         return min(max(target / max(heat + doubt, 1e-9), 1), 2) ** (1 / 3)
 
     def _in_time(self, steps: float, step_size: float) -> float:
-        return steps * step_size
+        """The duration that would suit this correlation time."""
+        return steps * step_size / 1.4
 
     def _launch(self, state: KineticState, rng: np.random.Generator) -> None:
         step = self.step_size * state.caution
