@@ -1,6 +1,5 @@
 """Locks that the operating system releases when their owner dies, however it dies."""
 
-import errno
 import os
 import sys
 import time
@@ -9,7 +8,6 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 _POLL_SECONDS = 0.05
-_NO_LOCKS_HERE = (errno.ENOLCK, errno.ENOSYS, errno.EOPNOTSUPP)  # some network file systems
 
 
 @contextmanager
@@ -33,16 +31,19 @@ def _acquire(path: Path, unlockable_is_free: bool) -> int | None:
         path.parent.mkdir(parents=True, exist_ok=True)
         descriptor = os.open(path, os.O_RDWR | os.O_CREAT, 0o666)
     except (FileNotFoundError, FileExistsError):
-        if path.parent.parent.is_dir():
-            return None  # another run has just tidied the empty folder away
-        raise
+        folder = path.parent
+        if folder.is_file() or folder.is_symlink() or not folder.absolute().parent.exists():
+            raise
+        return None  # another run has just tidied the empty folder away
     try:
         _lock(descriptor)
         # The last owner may have removed the file between our opening and our locking it.
         if os.path.samestat(os.fstat(descriptor), path.stat()):
             return descriptor
-    except OSError as error:
-        if error.errno in _NO_LOCKS_HERE and unlockable_is_free:
+    except (BlockingIOError, PermissionError, FileNotFoundError):
+        pass  # held by another process, or just released
+    except OSError:  # some network file systems have no locks
+        if unlockable_is_free:
             return descriptor
     os.close(descriptor)
     return None

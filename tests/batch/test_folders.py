@@ -49,6 +49,12 @@ def test_an_output_that_is_a_file_is_refused(tmp_path):
         publish(tmp_path / "out", "new")
 
 
+def test_a_file_in_the_place_of_the_workspace_is_an_error_and_not_a_wait(tmp_path):
+    (tmp_path / ".bayesrestore").touch()
+    with pytest.raises(FileExistsError):
+        publish(tmp_path, "new")
+
+
 def publish_and_die(output, fatal_call):
     calls = itertools.count()
 
