@@ -40,7 +40,7 @@ def explain(error: Exception) -> str:
     if isinstance(error, OSError):
         is_short_write = error.errno is None and "written" in str(error)  # as NumPy reports it
         if is_short_write or error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
-            return "the disk is full, or a quota is reached. Free some space and run the same command again."
+            return "the disk is full, or a quota is reached. Free some space and run it again."
         place = f"{error.filename}: " if error.filename else ""
         return f"{place}{error.strerror or error}."
     return (
