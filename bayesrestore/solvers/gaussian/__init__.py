@@ -1,0 +1,1 @@
+"""Draws from, and modes of, the Gaussian conditionals of split posteriors."""

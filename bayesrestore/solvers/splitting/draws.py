@@ -1,0 +1,45 @@
+"""Draws of z from exp(−g(z) − ‖z − centre‖² / 2ρ²). Register a potential to draw it exactly."""
+
+from functools import singledispatch
+
+import numpy as np
+
+from bayesrestore.arrays import Array
+from bayesrestore.kernels.photons import draw_photon_light, redraw_negative
+from bayesrestore.model.terms.base import Potential
+from bayesrestore.model.terms.likelihood import Photons, Wall
+from bayesrestore.solvers.base import white_noise
+
+
+@singledispatch
+def draw_split(
+    potential: Potential, z: Array, centre: Array, rho: float, rng: np.random.Generator
+) -> Array:
+    """A new z, given the last one.
+
+    For any potential, half the noise goes through the prox and half around it. Where g has
+    curvature c the mean is exact, and the variance is high by a share (ρ²c)² / 4 at most. One
+    P-MYULA step, the usual choice, moves a quarter as far and runs an eighth too hot at any ρ.
+    """
+    half = white_noise(rng, centre.shape)
+    half *= rho / 2
+    new = potential.prox(centre + half, rho**2)
+    new += half
+    return new
+
+
+@draw_split.register
+def _(potential: Wall, z: Array, centre: Array, rho: float, rng: np.random.Generator) -> Array:
+    height = (centre - potential.level).astype(np.float32, copy=False)
+    new = white_noise(rng, centre.shape)
+    new *= rho
+    new += height
+    redraw_negative(height.ravel(), float(rho), rng, new.reshape(-1))
+    return new + potential.level
+
+
+@draw_split.register
+def _(potential: Photons, z: Array, centre: Array, rho: float, rng: np.random.Generator) -> Array:
+    new = np.empty(centre.shape, np.float32)
+    draw_photon_light(centre.ravel(), float(rho), *potential.flat_arrays, rng, new.reshape(-1))
+    return new
