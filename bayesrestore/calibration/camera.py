@@ -50,14 +50,14 @@ def estimate_camera(
     is_possible = (gain is not None or is_whole) and (offset is not None or lowest >= 0)
     if sample.size and read_noise is None and np.quantile(sample, _STRAY) < plain[1]:
         is_possible = False
-    warnings = []
+    notes: list[str] = []
+    warnings: list[str] = []
     if None not in given.values() or (
         is_possible and not (curve and curve.contradicts(_line(*plain)))
     ):
-        numbers, notes = plain, []
+        numbers = plain
     elif curve is None:
         numbers = (gain or step or 1.0, lowest if offset is None else offset, plain[2])
-        notes = []
         warnings.append(
             f"The image has too few noisy pixels to calibrate, so {_described(*numbers)} are a "
             "guess and the intervals may be wrong. Give --gain and --offset."

@@ -133,6 +133,10 @@ def _covariance(variogram: Array, pixels: int, has_sources: bool) -> Array | Non
             is_noise = (
                 _LEAST_CORRELATION < nearest < most and deficit[distance == 2].max() < reachable
             )
+            # In a stack, the many lags that hold only sampling error would add up.
+            deficit[
+                abs(deficit) < 2 * np.std(variogram[band] - tilt * distance[band]) / plateau
+            ] = 0
             inner = (slice(reach - radius, reach + radius + 1),) * variogram.ndim
             return (deficit * plateau)[inner] if is_noise else None
     return None

@@ -45,6 +45,7 @@ class NoiseLevel(NamedTuple):
     ceiling: float  # before the scene's likely part was taken off
     relative_error: float
     level: float  # the mean value of the patches that it was measured on
+    texture: float  # and their mean square in the coarser patterns
 
 
 def squeezed(values: Array, psf: Array | None) -> tuple[Array, Array | None]:
@@ -119,11 +120,12 @@ def weak_texture_noise(energies: PatchEnergies, overlap: float) -> NoiseLevel:
     chosen, total = order[:kept], float(running[kept - 1])
     scene = max(0, energies.leak[chosen].mean() - 2 * error * total * energies.leak_spread)
     variance = total * math.exp(-scene / total) if scene else total
-    return NoiseLevel(variance, total, error, float(energies.level[chosen].mean()))
+    level, texture = (float(column[chosen].mean()) for column in (energies.level, energies.texture))
+    return NoiseLevel(variance, total, error, level, texture)
 
 
 def _scene_patterns(shape: Shape, psf: Array | None) -> tuple[Array, Array]:
-    """Principal components, weakest first, of patches of a blurred scene with a power-law spectrum."""
+    """Principal components, weakest first, of a blurred scene with a power-law spectrum."""
     grid = (32 if len(shape) == 3 else 64,) * len(shape)
     frequencies = np.meshgrid(*(np.fft.fftfreq(n) for n in grid), indexing="ij", sparse=True)
     laplacian = sum(np.sin(np.pi * f) ** 2 for f in frequencies)
@@ -143,7 +145,8 @@ def wrapped(kernel: Array, shape: Shape) -> Array:
     """`kernel` on a periodic grid, with its origin moved from size // 2 to index 0."""
     indices = [(np.arange(k) - k // 2) % n for k, n in zip(kernel.shape, shape, strict=True)]
     flat = np.ravel_multi_index(np.ix_(*indices), shape)
-    return np.bincount(flat.ravel(), kernel.ravel(), math.prod(shape)).reshape(shape)
+    sums = np.bincount(flat.ravel(), kernel.ravel(), math.prod(shape))
+    return np.asarray(sums, float).reshape(shape)
 
 
 def chi_square_quantile(normal_quantile: float, modes: Array | float) -> Array:

@@ -39,6 +39,7 @@ class VarianceCurve:
     variance: Array
     ceiling: Array  # the variance before the scene's likely part was taken off
     error: Array  # relative
+    texture: float  # the coarser patterns' excess over the noise, in the calmest patches
     passed: float  # the share of the scene's finest texture that the blur lets through
 
     def predicted(self, line: Line) -> Array:
@@ -57,14 +58,23 @@ class VarianceCurve:
         fit = self.fit()
         is_steeper = fit.slope - 3 * fit.slope_error > (1 + _TOLERANCE) * line.slope
         is_clear = np.mean(excess > self.grain(line) / 8) > 0.25
+        unexplained = (fit.slope - 4 * fit.slope_error - 1.2 * line.slope) * np.ptp(self.level)
+        is_clear |= unexplained > self.grain(line)
         return bool(is_steeper and is_clear and fit.scatter < 0.03)
 
     def grain(self, line: Line) -> float:
         """How much variance texture may have added to every point."""
-        return float(self.passed * (_GRAIN * (self.level[-1] - line.zero)) ** 2)
+        return self.passed * max(
+            float(_GRAIN * (self.level[-1] - line.zero)) ** 2, self.texture / 2
+        )
 
     def fit(self, *, slope: float | None = None, zero: float | None = None) -> Line:
         """A robust line through the points, with its slope or its zero fixed if given."""
+        if slope is None and zero is None and self.level.size == 1:
+            # One point fixes no slope: take the line through 0, or else a hundred photons.
+            level, variance = float(self.level[0]), float(self.variance[0])
+            slope = variance / (level if level > 0 else 10 * variance**0.5)
+            return Line(slope, level - variance / slope, slope)
         origin = self.level.mean() if zero is None else zero
         x = self.level - origin
         target = self.variance - (slope or 0) * x
@@ -110,8 +120,9 @@ def measure_curve(values: Array, psf: Array | None) -> VarianceCurve | None:
     noisy = sorted((p for p in points if p.variance > rounding), key=lambda point: point.level)
     if not noisy:
         return None
-    variance, ceiling, error, level = np.array(noisy).T
-    return VarianceCurve(level, variance, ceiling, error, _finest_passed(psf))
+    variance, ceiling, error, level, texture = np.array(noisy).T
+    texture = max(0.0, float(np.median(texture - variance)))
+    return VarianceCurve(level, variance, ceiling, error, texture, _finest_passed(psf))
 
 
 def _surrounding_level(patches: Patches, side: int) -> Array:

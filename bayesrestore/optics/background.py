@@ -88,4 +88,4 @@ def is_source_field(kernel: Array) -> bool:
     heights = ndimage.maximum(view, labels, np.arange(1, count + 1))
     sources = np.count_nonzero(heights > max(0.15 * view.max(), 8 * noise))
     is_double_exposure = sources == 2 and np.median(lit) == 0
-    return sources > 1 and not is_double_exposure
+    return bool(sources > 1 and not is_double_exposure)

@@ -71,7 +71,7 @@ def _disk(radius: float) -> Array:
 
 
 def _motion(length: float, degrees: float) -> Array:
-    """The area covered by a stroke one pixel wide, anticlockwise from the rows with row 0 on top."""
+    """The area under a stroke one pixel wide, turned anticlockwise as seen with row 0 on top."""
     length = max(length, 1.0)
     steps = math.ceil(length * _SUBSAMPLES / 2) * 2
     along = ((np.arange(steps) + 0.5) / steps - 0.5)[:, None] * length

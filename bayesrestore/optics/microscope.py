@@ -70,7 +70,7 @@ def microscope_psf(
     """
     is_confocal = scope.excitation is not None
     reach = (4 if is_confocal else 5) * scope.airy_radius
-    defocus = np.zeros(1)
+    defocus: Array = np.zeros(1)
     if z_step is not None:
         planes = planes or 2 * math.ceil((2 if is_confocal else 4) * scope.focal_depth / z_step) + 1
         defocus = (np.arange(planes) - planes // 2) * z_step

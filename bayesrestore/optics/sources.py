@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from scipy import ndimage, spatial
 
 from bayesrestore.arrays import Array
@@ -44,10 +44,10 @@ def average_sources(
     peaks = _peaks(smooth)
     rejected: dict[str, int] = {}
 
-    def without(reason: str, bad: NDArray[np.bool_] | list[bool]) -> NDArray[np.bool_]:
+    def without(reason: str, bad: ArrayLike) -> NDArray[np.bool_]:
         if count := int(np.count_nonzero(bad)):
             rejected[reason] = count
-        if count == len(bad):
+        if count == np.size(bad):
             reasons = ", ".join(f"{n} {why}" for why, n in rejected.items()) or "none stands out"
             raise InputError(
                 f"{name}: found no usable point source ({reasons}). Use a sparser field with "
@@ -61,24 +61,25 @@ def average_sources(
         peaks = peaks[
             without("saturated", [(_around(values, p, 2) >= saturation).any() for p in peaks])
         ]
-    smoothed_fwhm = np.median([fwhm(smooth, tuple(peak)) for peak in peaks[:10]], 0)
+    smoothed_fwhm = np.median([fwhm(smooth, tuple(p)) for p in _brightest(peaks, smooth)[:10]], 0)
     width = np.sqrt(np.maximum(smoothed_fwhm**2 - 2.355**2, 1.5**2))
     radius = np.ceil(3 * width).astype(int)
     radius[-2:] = radius[-2:].max() if size is None else size // 2
-    radius = np.minimum(radius, (np.array(image.shape) - 1) // 2)
+    radius = np.minimum(radius, np.array(image.shape) // 2)
     core = np.ceil(width).astype(int)
 
     room = np.minimum(peaks, np.array(image.shape) - 1 - peaks)
     peaks = peaks[without("at the edge", (room < np.minimum(core + 1, radius)).any(1))]
     peaks = peaks[without("on missing pixels", [not _around(seen, p, core).all() for p in peaks])]
     peaks = peaks[without("crowded", _crowded(peaks, every_peak, smooth, width, radius))]
-    peaks = peaks[smooth[tuple(peaks.T)] > 0.03 * smooth[tuple(peaks[len(peaks[:5]) // 2])]]
-    peaks = peaks[: int(np.clip(_MAX_VOXELS / np.prod(2 * radius + 1), 1, _MAX_SOURCES))]
+    most = int(np.clip(_MAX_VOXELS / np.prod(2 * radius + 1), 1, _MAX_SOURCES))
+    peaks = _brightest(peaks, smooth)[:most]
 
     positions = np.array([_centre(smooth, peak, core) for peak in peaks])
     cutouts = np.array([_cutout(image, seen, position, radius) for position in positions])
     widths = np.array([fwhm(np.nan_to_num(cutout), tuple(radius))[-2:] for cutout in cutouts])
-    usual = np.quantile(widths[:15], 0.5, axis=0, method="lower")
+    # Clumps and galaxies are wider than a point, and nothing is narrower.
+    usual = np.quantile(widths[:15], 0.3, axis=0, method="lower")
     kept = without(
         "of another width", (abs(np.log(widths / usual)) > np.log(_WIDTH_TOLERANCE)).any(1)
     )
@@ -93,7 +94,7 @@ def fwhm(values: Array, peak: tuple[int, ...] | None = None) -> Array:
     peak = peak or peak_index(values)
     widths = np.zeros(values.ndim)
     for axis, centre in enumerate(peak):
-        line = values[(*peak[:axis], slice(None), *peak[axis + 1 :])] - values[peak] / 2
+        line = np.moveaxis(values, axis, -1)[peak[:axis] + peak[axis + 1 :]] - values[peak] / 2
         for flank in (line[centre:], line[centre::-1]):
             end = int(np.argmax(flank < 0))
             widths[axis] += end - flank[end] / (flank[end] - flank[end - 1]) if end else flank.size
@@ -115,6 +116,11 @@ def _peaks(smooth: Array) -> NDArray[np.intp]:
     first = np.unique(tops[tops > 0], return_index=True)[1]  # one pixel of each flat top
     peaks = np.argwhere(tops)[first].reshape(count, smooth.ndim)
     return peaks[np.argsort(-smooth[tuple(peaks.T)], kind="stable")[:_MAX_PEAKS]]
+
+
+def _brightest(peaks: NDArray[np.intp], smooth: Array) -> NDArray[np.intp]:
+    heights = smooth[tuple(peaks.T)]
+    return peaks[heights > 0.02 * heights.max()]
 
 
 def _is_spike(neighbourhood: Array) -> bool:
@@ -158,7 +164,7 @@ def _cutout(
     """The source, centred to a fraction of a pixel, less its own background. NaN where unseen."""
     nearest = np.rint(centre).astype(int)
     start = np.maximum(nearest - radius - 4, 0)
-    places = np.indices(2 * radius + 1, float)
+    places = np.indices((2 * radius + 1).tolist(), float)
     places += (centre - start - radius).reshape(-1, *[1] * image.ndim)
     patch, known = (_around(a, nearest, radius + 4).astype(float) for a in (image, seen))
     cutout = ndimage.map_coordinates(patch, places, order=5, mode="nearest")
@@ -179,6 +185,6 @@ def _combined(cutouts: Array, core: NDArray[np.intp]) -> Array:
         typical = np.ma.median(shapes, 0)
         misfit = abs(shapes - typical)
         noise = MAD_TO_SD * np.ma.median(misfit.reshape(len(flux), -1), 1).reshape(flux.shape)
-        shapes[(misfit > 4 * noise + 0.3 * abs(typical)).filled(False)] = np.ma.masked
+        shapes[np.ma.filled(misfit > 4 * noise + 0.3 * abs(typical), False)] = np.ma.masked
     weights = np.broadcast_to(np.maximum(flux, 0), shapes.shape)
-    return np.ma.average(shapes, 0, weights).filled(0)
+    return np.ma.filled(np.ma.average(shapes, 0, weights), 0)
