@@ -40,6 +40,9 @@ def restore(
     def as_setting(name: str, value: Any) -> Any:
         if isinstance(value, os.PathLike):
             return os.fspath(value)
+        if name == "aperture" and np.asarray(value, object).ndim and not isinstance(value[0], str):
+            circles = value if np.ndim(value[0]) else [value]
+            return [",".join(map(str, circle)) for circle in circles]
         if isinstance(value, list | tuple) and not (value and isinstance(value[0], list | tuple)):
             return [as_setting(f"{name}[{i}]", item) for i, item in enumerate(value)]
         if isinstance(value, dict) or np.ndim(value) == 0:

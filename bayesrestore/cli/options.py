@@ -56,6 +56,8 @@ OPTIONS = (
     Option("output", "-q --quiet", None, "No progress or notes."),
     Option("results", "--truth", "FILE", "A clean image. Adds PSNR, SSIM, coverage and more to the report.", FILE),
     Option("results", "--samples", "N", "Also save N whole images drawn from the posterior, to put error bars on your own measurements."),
+    Option("results", "--regions", "LABELS", "An image of whole numbers, 0 for none. Writes each region's flux and its interval to regions.csv. Never sum lower and upper yourself.", FILE),
+    Option("results", "--aperture", "X,Y,R[,R_IN,R_OUT]", "The same for a circle at column X and row Y, counted from 0, less the sky in an annulus. Repeatable.", multiple=True),
     Option("results", "--emit", "MAP", "The map that -o - writes: restored, lower, upper or std. [default: restored]", MAPS),
     Option("results", "--json", None, "Print one report a line on standard output."),
     Option("results", "--no-figure", None, "Do not draw figure.png."),

@@ -2,7 +2,7 @@
 
 import math
 from contextlib import nullcontext
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -11,12 +11,15 @@ from bayesrestore.cli.options import FILE, Option, command
 from bayesrestore.cli.request import recipe_from, run_options, sources_of
 from bayesrestore.errors import RecipeError
 
+if TYPE_CHECKING:
+    from bayesrestore.recipe.schema import Recipe
+
 _POSITIVE = click.FloatRange(min=0, min_open=True)
 _FRACTION = click.FloatRange(min=0, max=1, max_open=True)
 _PHOTON_OPTIONS = ("peak", "gain", "offset", "read_noise")
 
 
-@command(
+DEGRADATION: tuple[str | Option, ...] = (
     *("blur", "--mask", "--keep", "--background", "--boundary"),
     Option("model", "--missing", "FRACTION", "Remove this share of pixels at random.", _FRACTION),
     Option("noise", "--sigma", "SD|FILE", "Gaussian noise, in the truth's units.", FILE, True),
@@ -25,6 +28,11 @@ _PHOTON_OPTIONS = ("peak", "gain", "offset", "read_noise")
     Option("noise", "--gain", "VALUE|FILE", "Stored units for each photon.", FILE, True),
     Option("noise", "--offset", "VALUE|FILE", "The stored value of no light.", FILE, True),
     Option("noise", "--read-noise", "SD|FILE", "Read noise, in stored units.", FILE, True),
+)
+
+
+@command(
+    *DEGRADATION,
     *("recipe", "input"),
     Option("output", "-o --output", "DIR", "A folder, or - for a pipe. [default: simulated]", FILE),
     *("--overwrite", "--quiet"),
@@ -49,19 +57,12 @@ def simulate(inputs: tuple[str, ...], **options: Any) -> None:
     from bayesrestore.batch.job import RECIPE_NAME, read_source
     from bayesrestore.batch.outcome import Outcome
     from bayesrestore.batch.simulation import save_simulation
-    from bayesrestore.pipeline.check import check_recipe
     from bayesrestore.pipeline.simulate import simulate as degrade
 
-    task = _task(options)
-    amounts = {name: options.pop(name) for name in ("bsnr", "peak", "missing")}
-    for name, amount in amounts.items():
-        if amount is not None and not math.isfinite(amount):
-            raise RecipeError(f"--{name} must be a finite number, not {amount}.")
+    recipe, amounts = degradation(inputs, options)
     how = run_options(options | {"output": options["output"] or "simulated"})
     if how.folder is None:
         require_pipe()
-    recipe = recipe_from({"task": task}, inputs, options)
-    check_recipe(recipe)
     sources, matcher, status = sources_of(recipe, how), Matcher(recipe), 0
     with open_output(how.folder) if how.folder else nullcontext():
         for source in sources:
@@ -84,6 +85,22 @@ def simulate(inputs: tuple[str, ...], **options: Any) -> None:
                 next_step = shlex.join(["bayesrestore", "run", str(folder / RECIPE_NAME)])
                 click.echo(f"{source.label} -> {folder}. Restore it with: {next_step}", err=True)
     click.get_current_context().exit(status)
+
+
+def degradation(
+    inputs: tuple[str, ...], options: dict[str, Any]
+) -> tuple["Recipe", dict[str, float | None]]:
+    """The checked recipe, and the options that are not part of one. Takes those out."""
+    from bayesrestore.pipeline.check import check_recipe
+
+    task = _task(options)
+    amounts = {name: options.pop(name) for name in ("bsnr", "peak", "missing")}
+    for name, amount in amounts.items():
+        if amount is not None and not math.isfinite(amount):
+            raise RecipeError(f"--{name} must be a finite number, not {amount}.")
+    recipe = recipe_from({"task": task}, inputs, options)
+    check_recipe(recipe)
+    return recipe, amounts
 
 
 def _task(options: dict[str, Any]) -> str:

@@ -23,5 +23,6 @@ class Restoration:
     psf: Image | None = None  # as it was used
     samples: Array | None = None  # joint draws along a new first axis
     regions: list[dict[str, Any]] = field(default_factory=list)  # the rows of regions.csv
+    bands: dict[float, tuple[Array, Array]] = field(default_factory=dict)  # bounds, by level
     traces: Array | None = None  # (chain, draw, pixel), for some pixels of the first plane
     trace_spacing: int = 1  # steps from one of those draws to the next

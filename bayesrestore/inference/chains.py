@@ -29,6 +29,7 @@ class Subject:
     probes: Sequence[NDArray[np.intp]] = ()
     # Sums or other functions of that array, each of which must converge on its own.
     functionals: Callable[[Array], Array] | None = None
+    functional_demand: float = 1.0  # their ESS must be this many times the target
     # The potential at a state's x, recorded now and then.
     energy: Callable[[Array], float] | None = None
     samples: int = 0  # how many whole draws to keep

@@ -32,6 +32,7 @@ class Plan:
 
     key: tuple[int, ...] = (0,)  # the seed, then whatever tells this run from its siblings
     level: float = 0.9
+    other_levels: tuple[float, ...] = ()
     ess: float = DEFAULT_ESS
     iterations: int | None = None
     burn_in: int | None = None
@@ -47,6 +48,7 @@ class Summary:
     std: Array
     lower: Array
     upper: Array
+    bands: dict[float, tuple[Array, Array]]  # the bounds at each of the other levels
     diagnostics: Diagnostics
     converged: bool
     iterations: int
@@ -99,7 +101,7 @@ def sample(
         if checkpoint:
             checkpoint.save_if_due(chains, sampler)
     converged = worth >= (plan.ess if plan.iterations is None else min(plan.ess, DEFAULT_ESS / 2))
-    return _summarise(chains, sampler, subject, plan.level, shape, found, converged)
+    return _summarise(chains, sampler, subject, plan, shape, found, converged)
 
 
 class _Meter:
@@ -202,7 +204,7 @@ def _assess(chains: Chains, subject: Subject, plan: Plan) -> tuple[Diagnostics, 
     # Each is judged alone, so its ESS is noisy: the lowest of many would only measure luck.
     alone = [diagnose(traces[..., i : i + 1]) for i in range(min(traces.shape[-1], 200))]
     moving = [each.ess for each in alone if each is not UNKNOWN] or [found.ess]
-    return found, min(found.ess, float(np.quantile(moving, 0.1)))
+    return found, min(found.ess, float(np.quantile(moving, 0.1)) / subject.functional_demand)
 
 
 def _next_block(chains: Chains, worth: float, plan: Plan, length: int) -> int:
@@ -220,18 +222,23 @@ def _summarise(
     chains: Chains,
     sampler: Sampler[Any],
     subject: Subject,
-    level: float,
+    plan: Plan,
     shape: tuple[int, ...],
     found: Diagnostics,
     converged: bool,
 ) -> Summary:
-    assert chains.histograms is not None
     members = chains.members
     mean, std = chains.moments.mean, chains.moments.std
-    lower, upper = (
-        chains.histograms.quantile(share, mean, std, subject.floor)
-        for share in ((1 - level) / 2, (1 + level) / 2)
-    )
+
+    def bounds(level: float) -> tuple[Array, Array]:
+        assert chains.histograms is not None
+        lower, upper = (
+            chains.histograms.quantile(share, mean, std, subject.floor).reshape(shape)
+            for share in ((1 - level) / 2, (1 + level) / 2)
+        )
+        return np.minimum(lower, upper), np.maximum(lower, upper)
+
+    lower, upper = bounds(plan.level)
     samples = functionals = None
     if subject.samples:
         draws = [row for chain in members for row in chain.samples.rows]
@@ -242,8 +249,9 @@ def _summarise(
     return Summary(
         mean=mean.reshape(shape),
         std=std.reshape(shape),
-        lower=np.minimum(lower, upper).reshape(shape),
-        upper=np.maximum(lower, upper).reshape(shape),
+        lower=lower,
+        upper=upper,
+        bands={level: bounds(level) for level in plan.other_levels},
         diagnostics=found,
         converged=converged,
         iterations=chains.steps * len(members),

@@ -3,6 +3,7 @@
 from bayesrestore.errors import RecipeError
 from bayesrestore.model.priors.catalogue import build_prior
 from bayesrestore.optics.names import is_named_psf, parse_psf
+from bayesrestore.pipeline.apertures import apertures_of
 from bayesrestore.recipe.build import revise
 from bayesrestore.recipe.schema import Recipe
 from bayesrestore.solvers.catalogue import find_solver
@@ -15,6 +16,7 @@ def check_recipe(recipe: Recipe) -> None:
     recipe = with_method(recipe)
     noise = recipe.noise
     build_prior(recipe)
+    apertures_of(recipe)
     find_solver(recipe.solver.name).check(recipe)
     for name in recipe.psf if isinstance(recipe.psf, list) else [recipe.psf]:
         if name and is_named_psf(name):

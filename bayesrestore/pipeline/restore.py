@@ -1,36 +1,33 @@
 """One image and one recipe in, one restoration out. The command and the API both come here."""
 
-import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
 
-from bayesrestore.arrays import Array
 from bayesrestore.errors import DivergenceError
 from bayesrestore.files.image import Image
 from bayesrestore.files.metrics import score
 from bayesrestore.files.read import read_image
 from bayesrestore.files.restoration import Restoration
-from bayesrestore.inference.checkpoint import Checkpoint
-from bayesrestore.inference.driver import Progress
 from bayesrestore.inference.workers import Workers
 from bayesrestore.model.priors.catalogue import build_prior
+from bayesrestore.pipeline.assemble import solve_all
 from bayesrestore.pipeline.check import check_recipe, with_method
-from bayesrestore.pipeline.layout import Layout
 from bayesrestore.pipeline.model import Model
 from bayesrestore.pipeline.observation import Loader, Remarks
 from bayesrestore.pipeline.observe import Observed, observe
+from bayesrestore.pipeline.progress import Stage, StageProgress
+from bayesrestore.pipeline.regions import Regions, flux_rows, load_regions
 from bayesrestore.pipeline.report import image_report
-from bayesrestore.pipeline.solve import Piece, Record, default_ess, solve
+from bayesrestore.pipeline.solve import Piece, default_ess
 from bayesrestore.pipeline.tiles import cut_tiles, overlap, tile_side
 from bayesrestore.pipeline.weight import estimate_weight
 from bayesrestore.recipe.build import revise
 from bayesrestore.recipe.schema import Recipe
 
-StageProgress = Callable[[str, float], None]
 TUNING_SHARE = 0.15  # of a run's time
 
 
@@ -46,25 +43,30 @@ def restore_image(
     jobs: int = 1,
     progress: StageProgress | None = None,
     checkpoint: Path | None = None,
+    levels: Sequence[float] = (),
 ) -> Restoration:
-    """`load` opens what the recipe names. `checkpoint` is a folder to save to and resume from."""
+    """`load` opens what the recipe names. `checkpoint` is a folder to save to and resume from.
+
+    `levels` asks for further intervals, which come back as `bands`.
+    """
     began = time.perf_counter()
     check_recipe(recipe)
     recipe, remarks, workers = with_method(recipe), Remarks(), Workers(jobs)
     observed = observe(image, recipe, load, remarks)
     layout = observed.layout
     truth = None if recipe.truth is None else layout.align(load(recipe.truth), "truth")
+    regions = load_regions(layout, recipe, load)
     if recipe.task == "inpaint" and all(plane.seen.all() for plane in observed.planes):
         remarks.warn("No pixel is missing, so the image was only denoised. Mark holes with --mask.")
 
     # Sampling starts afresh from the resolved recipe, so that running that recipe repeats it.
     tuned = TUNING_SHARE if recipe.prior.weight == "auto" else 0.0
     with _naming(image):
-        models = _models(observed, recipe, workers, _Stage(progress, "tuning", 0, tuned))
+        models = _models(observed, recipe, workers, Stage(progress, "tuning", 0, tuned))
         recipe = _resolved(recipe, observed, models)
-        pieces = _pieces(observed, models, recipe)
-        stage = _Stage(progress, "sampling", tuned, 1)
-        maps, records = _solve_all(pieces, layout, recipe, workers, stage, checkpoint)
+        pieces = _pieces(observed, models, regions, recipe, levels)
+        stage = Stage(progress, "sampling", tuned, 1)
+        maps, records = solve_all(pieces, layout, recipe, workers, stage, checkpoint)
 
     report = image_report(records, recipe, remarks)
     report["metrics"] = {}
@@ -74,6 +76,12 @@ def restore_image(
             layout.plane(seen, index)[:] = plane.with_gaps()
         bounds = maps.get("lower"), maps.get("upper")
         report["metrics"] = score(maps["restored"], truth, seen, image.axes, *bounds)
+    rows = []
+    for number, wanted in enumerate(regions):
+        own = [r for piece, r in zip(pieces, records, strict=True) if piece.key[0] == number]
+        if wanted is not None:
+            fluxes = [record.fluxes for record in own if record.fluxes is not None]
+            rows += flux_rows(layout, number, wanted, fluxes, report["level"])
     report["seconds"] = time.perf_counter() - began
     return Restoration(
         image,
@@ -86,27 +94,11 @@ def restore_image(
         maps.get("std"),
         observed.psf,
         maps.get("samples"),
+        rows,
+        bands={at: (maps[f"lower {at}"], maps[f"upper {at}"]) for at in levels if "std" in maps},
         traces=records[0].traces,
         trace_spacing=records[0].trace_spacing,
     )
-
-
-class _Stage:
-    """Averages the progress of parallel parts into one stretch of the whole run's."""
-
-    def __init__(self, report: StageProgress | None, name: str, start: float, end: float) -> None:
-        self.report, self.name, self.start, self.end = report, name, start, end
-        self.shares: dict[int, float] = {}
-        self.total = 0.0
-
-    def part(self, number: int, count: int) -> Progress:
-        def update(share: float) -> None:
-            if self.report is not None:
-                self.total += share - self.shares.get(number, 0.0)
-                self.shares[number] = share
-                self.report(self.name, self.start + (self.end - self.start) * self.total / count)
-
-        return update
 
 
 @contextmanager
@@ -117,7 +109,7 @@ def _naming(image: Image) -> Iterator[None]:
         raise DivergenceError(f"{image.name}: {error}") from error
 
 
-def _models(observed: Observed, recipe: Recipe, workers: Workers, stage: _Stage) -> list[Model]:
+def _models(observed: Observed, recipe: Recipe, workers: Workers, stage: Stage) -> list[Model]:
     prior, count = build_prior(recipe), len(observed.planes)
 
     def model_of(number: int) -> Model:
@@ -142,41 +134,19 @@ def _resolved(recipe: Recipe, observed: Observed, models: list[Model]) -> Recipe
     return revise(recipe, changes)
 
 
-def _pieces(observed: Observed, models: list[Model], recipe: Recipe) -> list[Piece]:
+def _pieces(
+    observed: Observed,
+    models: list[Model],
+    regions: list[Regions | None],
+    recipe: Recipe,
+    levels: Sequence[float],
+) -> list[Piece]:
     pieces = []
     for number, (plane, model) in enumerate(zip(observed.planes, models, strict=True)):
         margin, periodic = overlap(plane, model.prior), recipe.boundary == "periodic"
         tiles = cut_tiles(observed.layout.space_shape, recipe.tile or 0, margin, periodic)
-        pieces += [Piece(plane, model, tile, (number, i)) for i, tile in enumerate(tiles)]
+        pieces += [
+            Piece(plane, model, tile, (number, i), regions[number], tuple(levels))
+            for i, tile in enumerate(tiles)
+        ]
     return pieces
-
-
-def _solve_all(
-    pieces: list[Piece],
-    layout: Layout,
-    recipe: Recipe,
-    workers: Workers,
-    stage: _Stage,
-    folder: Path | None,
-) -> tuple[dict[str, Array], list[Record]]:
-    maps: dict[str, Array] = {}
-    shape, planes, lock = layout.image.values.shape, layout.planes, threading.Lock()
-    # A few pieces take turns with all the cores, so that none is left idle at the end.
-    outer = workers if len(pieces) >= 2 * workers.count or workers.count > 4 else Workers(1)
-
-    def run(number: int) -> Record:
-        piece = pieces[number]
-        checkpoint = folder and Checkpoint(folder / "chains-{}-{}.npz".format(*piece.key))
-        inner = workers if outer.count == 1 else workers.share(len(pieces))
-        found, record = solve(piece, recipe, inner, stage.part(number, len(pieces)), checkpoint)
-        for name, values in found.items():
-            draws = values.shape[:1] if name == "samples" else ()
-            with lock:
-                if name not in maps:
-                    maps[name] = np.zeros(draws + shape, np.float32)
-            pairs = zip(maps[name], values, strict=False) if draws else [(maps[name], values)]
-            for whole, part in pairs:
-                layout.plane(whole, planes[piece.key[0]])[:, *piece.tile.core] = part
-        return record
-
-    return maps, outer.map(run, range(len(pieces)))

@@ -1,7 +1,8 @@
 """Run the recipe's solver on one tile of one plane."""
 
 import math
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -21,16 +22,17 @@ from bayesrestore.inference.driver import (
 )
 from bayesrestore.inference.optimise import optimise
 from bayesrestore.inference.workers import Workers
-from bayesrestore.model.posterior import Posterior
 from bayesrestore.pipeline.misfit import Misfit, measure_misfit
 from bayesrestore.pipeline.model import Model
 from bayesrestore.pipeline.observation import Observation
+from bayesrestore.pipeline.regions import Fluxes, Regions
 from bayesrestore.pipeline.tiles import Tile
 from bayesrestore.recipe.schema import Recipe
 from bayesrestore.solvers.base import Optimiser
 from bayesrestore.solvers.catalogue import find_solver
 
 PROBES = 256
+FLUX_DEMAND = 3.0  # one number is read more closely than one pixel of a map
 
 
 @dataclass(frozen=True)
@@ -41,6 +43,8 @@ class Piece:
     model: Model
     tile: Tile
     key: tuple[int, int]  # the numbers of the plane and of the tile
+    regions: Regions | None = None
+    levels: tuple[float, ...] = ()  # besides the recipe's
 
 
 @dataclass(frozen=True)
@@ -54,6 +58,7 @@ class Record:
     misfit: Misfit | None = None
     details: dict[str, Any] = field(default_factory=dict)
     energies: Array | None = None
+    fluxes: Fluxes | None = None
     traces: Array | None = None  # (chain, draw, probe), in the input's units
     trace_spacing: int = 1
 
@@ -73,7 +78,7 @@ def solve(
     whole = piece.tile.core == piece.tile.window
     posterior = piece.model.posterior(part, recipe.boundary == "periodic" and whole)
     solver = find_solver(recipe.solver.name).build(posterior, recipe, units.scale)
-    plan = plan_of(recipe, piece.key)
+    plan = replace(plan_of(recipe, piece.key), other_levels=piece.levels)
     workers = workers.for_size(posterior.start.size * max(posterior.prior.cost, 1))
 
     def core(array: Array) -> Array:
@@ -84,18 +89,32 @@ def solve(
         residual = np.where(posterior.noise.seen, posterior.noise.residual(blurred), np.nan)
         return {"restored": units.stored(core(image)), "residual": core(residual)}
 
+    index = core(np.arange(posterior.start.size).reshape(posterior.shape))
+    sums, as_fluxes = _flux_meter(piece, index)
     if isinstance(solver, Optimiser):
         best = optimise(solver, plan, workers, progress)
-        record = Record(best.converged, best.iterations, details=best.details)
-        return estimate_maps(posterior.image(best.x)), record
+        image = posterior.image(best.x)
+        fluxes = as_fluxes(sums(image)[None]) if sums else None
+        record = Record(best.converged, best.iterations, details=best.details, fluxes=fluxes)
+        return estimate_maps(image), record
 
-    subject = _subject(posterior, core, recipe)
+    subject = Subject(
+        view=posterior.image,
+        probes=_probes(index, core(posterior.noise.seen)),
+        functionals=sums,
+        functional_demand=FLUX_DEMAND,
+        energy=posterior.value,
+        samples=recipe.samples,
+        floor=0.0 if posterior.nonnegative or posterior.link else None,
+    )
     found = sample(solver, subject, plan, workers, progress, checkpoint)
     maps = estimate_maps(found.mean) | {
         "std": units.scale * core(found.std),
         "lower": units.stored(core(found.lower)),
         "upper": units.stored(core(found.upper)),
     }
+    for level, band in found.bands.items():
+        maps[f"lower {level}"], maps[f"upper {level}"] = (units.stored(core(b)) for b in band)
     if found.samples is not None:
         maps["samples"] = units.stored(core(found.samples))
     return maps, Record(
@@ -106,6 +125,7 @@ def solve(
         measure_misfit(posterior, found.last, found.mean, core),
         found.details,
         found.energies,
+        None if found.functionals is None else as_fluxes(found.functionals),
         units.offset.mean() + units.scale * found.traces if piece.key == (0, 0) else None,
         found.trace_spacing,
     )
@@ -129,16 +149,17 @@ def default_ess(recipe: Recipe) -> float:
     return float(max(DEFAULT_ESS, min(math.ceil(2 / (1 - recipe.level)), 4000), recipe.samples))
 
 
-def _subject(posterior: Posterior, core: Any, recipe: Recipe) -> Subject:
-    index = core(np.arange(posterior.start.size).reshape(posterior.shape))
-    seen = core(posterior.noise.seen)
-    return Subject(
-        view=posterior.image,
-        probes=_probes(index, seen),
-        energy=posterior.value,
-        samples=recipe.samples,
-        floor=0.0 if posterior.nonnegative or posterior.link else None,
-    )
+def _flux_meter(
+    piece: Piece, index: NDArray[np.intp]
+) -> tuple[Callable[[Array], Array] | None, Callable[[Array], Fluxes | None]]:
+    """The regions' sums over a draw, if any touch this tile, and the way from sums to fluxes."""
+    if piece.regions is None:
+        return None, lambda draws: None
+    numbers, sums, areas = piece.regions.sums_over(piece.tile.core, index)
+    units = piece.model.units
+    # A camera's offset is not light. Otherwise the offset only centres the data, and goes back in.
+    pedestal = 0.0 if piece.plane.camera else units.offset.item() * areas
+    return sums if numbers.size else None, lambda x: Fluxes(numbers, pedestal + units.scale * x)
 
 
 def _probes(index: NDArray[np.intp], seen: Mask) -> list[NDArray[np.intp]]:

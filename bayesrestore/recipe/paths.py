@@ -13,7 +13,7 @@ from bayesrestore.recipe.keys import KEYS, alternatives
 STANDARD_STREAM = "-"
 
 # Free text names a file, except under these keys.
-WORD_KEYS = {"axes", "hdu", "solver.name"}
+WORD_KEYS = {"aperture", "axes", "hdu", "solver.name"}
 
 
 def is_path(key: str, value: Any) -> bool:

@@ -68,6 +68,12 @@ class Recipe(Section, frozen=True, kw_only=True):
     level: Annotated[float, Meta(gt=0, lt=1, description="The intervals' probability.")] = 0.9
     seed: Annotated[Whole, Meta(description="The same seed gives the same maps.")] = 0
     truth: Annotated[str | None, Meta(description="A clean image to score against.")] = None
+    regions: Annotated[
+        str | None, Meta(description="A label image. Each label's flux gets an interval.")
+    ] = None
+    aperture: Annotated[
+        str | list[str] | None, Meta(description="X,Y,R or X,Y,R,R_IN,R_OUT, in pixels from 0.")
+    ] = None
     samples: Annotated[Whole, Meta(description="How many joint draws to save.")] = 0
     tile: Annotated[
         Whole | None, Meta(description="The side of the tiles, in pixels. 0 never cuts the image.")
