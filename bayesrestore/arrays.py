@@ -9,3 +9,4 @@ Array = NDArray[np.floating[Any]]
 Spectrum = NDArray[np.complexfloating[Any, Any]]
 Mask = NDArray[np.bool_]
 Shape = tuple[int, ...]
+Table = dict[str, NDArray[Any]]  # columns of one length, by name

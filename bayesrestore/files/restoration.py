@@ -3,9 +3,11 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from bayesrestore.arrays import Array
+from bayesrestore.arrays import Array, Table
 from bayesrestore.files.image import Image
 from bayesrestore.recipe.schema import Recipe
+
+MAP_NAMES = ("restored", "lower", "upper", "std", "samples")
 
 
 @dataclass(frozen=True)
@@ -26,3 +28,5 @@ class Restoration:
     bands: dict[float, tuple[Array, Array]] = field(default_factory=dict)  # bounds, by level
     traces: Array | None = None  # (chain, draw, pixel), for some pixels of the first plane
     trace_spacing: int = 1  # steps from one of those draws to the next
+    maps: dict[str, Array] = field(default_factory=dict)  # a solver's own, without units
+    tables: dict[str, Table] = field(default_factory=dict)  # a solver's own, such as `sources`

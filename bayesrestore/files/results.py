@@ -5,11 +5,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from bayesrestore.files.figure_worker import FigureWorker
-from bayesrestore.files.restoration import Restoration
+from bayesrestore.files.restoration import MAP_NAMES, Restoration
 from bayesrestore.files.tables import to_json, write_csv
 from bayesrestore.files.write import DISPLAY_FORMATS, map_suffix, write_map, write_picture
-
-MAP_NAMES = ("restored", "lower", "upper", "std", "samples")
 
 
 def write_results(folder: Path, restoration: Restoration, *, figure: FigureWorker | None) -> None:
@@ -19,6 +17,10 @@ def write_results(folder: Path, restoration: Restoration, *, figure: FigureWorke
         _write_maps(folder, restoration)
         if restoration.regions:
             write_csv(folder / "regions.csv", restoration.regions)
+        for name, table in restoration.tables.items():
+            lines = zip(*table.values(), strict=True)
+            rows = (dict(zip(table, line, strict=True)) for line in lines)
+            write_csv(folder / f"{name}.csv", rows, table)
         (folder / "report.json").write_text(to_json(restoration.report, indent=2) + "\n")
         if drawing:
             (folder / "figure.png").write_bytes(drawing.result())
@@ -29,6 +31,8 @@ def _write_maps(folder: Path, restoration: Restoration) -> None:
     for name in MAP_NAMES:
         if (values := getattr(restoration, name)) is not None:
             write_map(folder / f"{name}{suffix}", values, source)
+    for name, values in restoration.maps.items():
+        write_map(folder / f"{name}{suffix}", values, replace(source, unit=""))
     if (psf := restoration.psf) is not None:
         # Its own header would place it on the sky, and give it the unit it had before scaling.
         like = replace(psf, format=source.format, unit="", metadata={})

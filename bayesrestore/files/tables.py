@@ -13,10 +13,10 @@ import numpy as np
 FORMULA_START = re.compile(r"\s*[=+\-@]|[\t\r]")
 
 
-def write_csv(path: Path, rows: Iterable[Mapping[str, Any]]) -> None:
-    """Columns come in order of first appearance. None and NaN give an empty cell."""
+def write_csv(path: Path, rows: Iterable[Mapping[str, Any]], first: Iterable[str] = ()) -> None:
+    """After `first`, columns come in order of appearance. None and NaN give an empty cell."""
     cells = [{_cell(key): _cell(value) for key, value in row.items()} for row in rows]
-    columns = list(dict.fromkeys(key for row in cells for key in row))
+    columns = list(dict.fromkeys([*first, *(key for row in cells for key in row)]))
     with path.open("w", newline="", encoding="utf-8", errors="backslashreplace") as stream:
         writer = csv.DictWriter(stream, columns)
         writer.writeheader()

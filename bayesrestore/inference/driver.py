@@ -14,7 +14,7 @@ from bayesrestore.inference.checkpoint import Checkpoint
 from bayesrestore.inference.diagnostics import UNKNOWN, Diagnostics, diagnose
 from bayesrestore.inference.summaries import Histograms, Moments, Trace
 from bayesrestore.inference.workers import Workers
-from bayesrestore.solvers.base import Sampler
+from bayesrestore.solvers.base import Findings, Sampler
 
 DEFAULT_ESS = 68
 DEFAULT_CHAINS = 4
@@ -60,6 +60,7 @@ class Summary:
     samples: Array | None
     last: Array  # one draw
     details: dict[str, Any]  # the sampler's own
+    findings: Findings | None
 
 
 def stream(*key: int) -> np.random.Generator:
@@ -228,9 +229,12 @@ def _summarise(
     converged: bool,
 ) -> Summary:
     members = chains.members
+    states = [chain.state for chain in members]
     mean, std = chains.moments.mean, chains.moments.std
 
     def bounds(level: float) -> tuple[Array, Array]:
+        if own := sampler.findings(states, level):
+            return own.bounds
         assert chains.histograms is not None
         lower, upper = (
             chains.histograms.quantile(share, mean, std, subject.floor).reshape(shape)
@@ -262,5 +266,6 @@ def _summarise(
         energies=np.array([energy for chain in members for energy in chain.energies]),
         samples=samples,
         last=subject.view(members[0].state.x),
-        details=sampler.report([chain.state for chain in members]),
+        details=sampler.report(states),
+        findings=sampler.findings(states, plan.level),
     )

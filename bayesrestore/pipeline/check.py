@@ -15,12 +15,24 @@ def check_recipe(recipe: Recipe) -> None:
     """Raise RecipeError for anything that is wrong whatever the input."""
     recipe = with_method(recipe)
     noise = recipe.noise
-    build_prior(recipe)
+    prior, name = build_prior(recipe), recipe.prior.name.partition(":")[0].lower()
+    find_solver(recipe.solver.name)
+    if prior.only_solvers and recipe.solver.name not in prior.only_solvers:
+        raise RecipeError(
+            f"The prior {name} works with --solver {' or '.join(prior.only_solvers)}, not with "
+            f"{recipe.solver.name}."
+        )
+    if not prior.has_weight and recipe.prior.weight != "auto":
+        raise RecipeError(f"The prior {name} has no weight. Drop --weight.")
+    if recipe.prior.examples and name not in ("vae", "flow"):
+        raise RecipeError("prior.examples trains the priors vae and flow. Give one with --prior.")
+    if recipe.prior.spikes and name != "spikes":
+        raise RecipeError("The keys under prior.spikes need --prior spikes.")
     apertures_of(recipe)
     find_solver(recipe.solver.name).check(recipe)
-    for name in recipe.psf if isinstance(recipe.psf, list) else [recipe.psf]:
-        if name and is_named_psf(name):
-            parse_psf(name)
+    for psf in recipe.psf if isinstance(recipe.psf, list) else [recipe.psf]:
+        if psf and is_named_psf(psf):
+            parse_psf(psf)
     gaussian = [noise.sigma != "auto", bool(noise.variance), bool(noise.inverse_variance)]
     camera = [each != "auto" for each in (noise.gain, noise.offset, noise.read_noise)]
     mistakes = {

@@ -68,6 +68,10 @@ class Layout:
             array = array[..., None]
         return array.transpose(*self.outer, array.ndim - 1, *self.space)[index]
 
+    def stack(self) -> NDArray[np.float32]:
+        """All the planes, as (plane, colour, *space)."""
+        return np.array([self.plane(self.image.values, index) for index in self.planes], np.float32)
+
     def align(self, other: Image, role: str) -> NDArray[Any]:
         """A companion image's values, repeated to this image's shape without copying."""
         values, shape = other.values, self.image.values.shape

@@ -27,17 +27,17 @@ class Misfit(NamedTuple):
 
 
 def measure_misfit(
-    posterior: Posterior, draw: Array, mean: Array, core: Callable[[Any], Any]
+    posterior: Posterior, blurred: Array, blurred_mean: Array, core: Callable[[Any], Any]
 ) -> Misfit:
+    """From one blurred draw, and the blurred posterior mean."""
     noise = posterior.noise
-    blurred = posterior.blurred(draw)
     residual, seen = noise.residual(blurred), core(noise.seen)
     variance, outlier, counts = 2.0 * seen, OUTLIER_SDS, (0.0, 0.0)
     if isinstance(noise, PoissonNoise):
         # Pearson's residuals have long tails at low rates.
         skew = core(np.maximum(noise.rate(blurred), noise.least_rate)) ** -0.5
         variance, outlier = variance + seen * skew**2, outlier + 6 * skew
-        predicted = noise.rate(posterior.blurred(mean.astype(np.float32)))
+        predicted = noise.rate(blurred_mean)
         counts = (_total(core(noise.counts)), _total(core(predicted)))
     elif isinstance(noise, GaussianNoise) and noise.whitening is not None:
         residual = fourier.filtered(residual, np.sqrt(noise.whitening))

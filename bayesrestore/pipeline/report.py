@@ -62,7 +62,8 @@ def run_report(records: Sequence[Record], recipe: Recipe, remarks: Remarks) -> d
 
 
 def image_report(records: Sequence[Record], recipe: Recipe, remarks: Remarks) -> dict[str, Any]:
-    report: dict[str, Any] = {"prior": recipe.prior.name, "weight": recipe.prior.weight}
+    weight = None if recipe.prior.weight == "auto" else recipe.prior.weight
+    report: dict[str, Any] = {"prior": recipe.prior.name, "weight": weight}
     noise = recipe.noise
     if recipe.task == "poisson":
         camera = {"gain": noise.gain, "offset": noise.offset, "read_noise": noise.read_noise}

@@ -7,12 +7,13 @@ from pathlib import Path
 
 import numpy as np
 
-from bayesrestore.errors import DivergenceError
+from bayesrestore.errors import InputError
 from bayesrestore.files.image import Image
 from bayesrestore.files.metrics import score
 from bayesrestore.files.read import read_image
-from bayesrestore.files.restoration import Restoration
+from bayesrestore.files.restoration import MAP_NAMES, Restoration
 from bayesrestore.inference.workers import Workers
+from bayesrestore.model.priors.base import Prior
 from bayesrestore.model.priors.catalogue import build_prior
 from bayesrestore.pipeline.assemble import solve_all
 from bayesrestore.pipeline.check import check_recipe, with_method
@@ -23,6 +24,7 @@ from bayesrestore.pipeline.progress import Stage, StageProgress
 from bayesrestore.pipeline.regions import Regions, flux_rows, load_regions
 from bayesrestore.pipeline.report import image_report
 from bayesrestore.pipeline.solve import Piece, default_ess
+from bayesrestore.pipeline.tables import join_tables
 from bayesrestore.pipeline.tiles import cut_tiles, overlap, tile_side
 from bayesrestore.pipeline.weight import estimate_weight
 from bayesrestore.recipe.build import revise
@@ -62,7 +64,8 @@ def restore_image(
     # Sampling starts afresh from the resolved recipe, so that running that recipe repeats it.
     tuned = TUNING_SHARE if recipe.prior.weight == "auto" else 0.0
     with _naming(image):
-        models = _models(observed, recipe, workers, Stage(progress, "tuning", 0, tuned))
+        prior = _prior(recipe, observed, load)
+        models = _models(observed, prior, recipe, workers, Stage(progress, "tuning", 0, tuned))
         recipe = _resolved(recipe, observed, models)
         pieces = _pieces(observed, models, regions, recipe, levels)
         stage = Stage(progress, "sampling", tuned, 1)
@@ -98,6 +101,13 @@ def restore_image(
         bands={at: (maps[f"lower {at}"], maps[f"upper {at}"]) for at in levels if "std" in maps},
         traces=records[0].traces,
         trace_spacing=records[0].trace_spacing,
+        maps={
+            name: maps[name] for name in maps.keys() - {"residual", *MAP_NAMES} if " " not in name
+        },
+        tables=join_tables(
+            ((piece.key[0], record.tables) for piece, record in zip(pieces, records, strict=True)),
+            layout,
+        ),
     )
 
 
@@ -105,16 +115,27 @@ def restore_image(
 def _naming(image: Image) -> Iterator[None]:
     try:
         yield
-    except DivergenceError as error:
-        raise DivergenceError(f"{image.name}: {error}") from error
+    except InputError as error:
+        if str(error).startswith(image.name):
+            raise
+        raise type(error)(f"{image.name}: {error}") from error
 
 
-def _models(observed: Observed, recipe: Recipe, workers: Workers, stage: Stage) -> list[Model]:
-    prior, count = build_prior(recipe), len(observed.planes)
+def _prior(recipe: Recipe, observed: Observed, load: Loader) -> Prior:
+    examples = Layout.of(load(recipe.prior.examples)).stack() if recipe.prior.examples else None
+    return build_prior(recipe).for_planes(observed.planes[0].values.shape, examples)
+
+
+def _models(
+    observed: Observed, prior: Prior, recipe: Recipe, workers: Workers, stage: Stage
+) -> list[Model]:
+    count = len(observed.planes)
 
     def model_of(number: int) -> Model:
         plane = observed.planes[number]
         model = Model.of(plane, prior, recipe.prior.nonnegative)
+        if not prior.has_weight:
+            return model
         (weight,) = observed.layout.pick(recipe.prior.weight, number, "--weight", by_colour=False)
         if isinstance(weight, str):
             share, progress = workers.share(count), stage.part(number, count)
@@ -126,7 +147,9 @@ def _models(observed: Observed, recipe: Recipe, workers: Workers, stage: Stage) 
 
 def _resolved(recipe: Recipe, observed: Observed, models: list[Model]) -> Recipe:
     weights = [model.prior.weight for model in models]
-    changes = observed.resolved | {"prior.weight": weights if len(set(weights)) > 1 else weights[0]}
+    changes = dict(observed.resolved)
+    if models[0].prior.has_weight:
+        changes["prior.weight"] = weights if len(set(weights)) > 1 else weights[0]
     if recipe.solver.iterations is None:
         changes["solver.ess"] = recipe.solver.ess or default_ess(recipe)
     if recipe.tile is None:

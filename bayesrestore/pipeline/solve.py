@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from bayesrestore.arrays import Array, Mask
+from bayesrestore.arrays import Array, Mask, Table
 from bayesrestore.inference.chains import Subject
 from bayesrestore.inference.checkpoint import Checkpoint
 from bayesrestore.inference.diagnostics import Diagnostics
@@ -26,6 +26,7 @@ from bayesrestore.pipeline.misfit import Misfit, measure_misfit
 from bayesrestore.pipeline.model import Model
 from bayesrestore.pipeline.observation import Observation
 from bayesrestore.pipeline.regions import Fluxes, Regions
+from bayesrestore.pipeline.tables import rows_in_core
 from bayesrestore.pipeline.tiles import Tile
 from bayesrestore.recipe.schema import Recipe
 from bayesrestore.solvers.base import Optimiser
@@ -61,6 +62,7 @@ class Record:
     fluxes: Fluxes | None = None
     traces: Array | None = None  # (chain, draw, probe), in the input's units
     trace_spacing: int = 1
+    tables: dict[str, Table] = field(default_factory=dict)  # places are in the plane
 
 
 def solve(
@@ -84,8 +86,7 @@ def solve(
     def core(array: Array) -> Array:
         return array[(..., *posterior.frame)][(..., *inner)]
 
-    def estimate_maps(image: Array) -> dict[str, Array]:
-        blurred = posterior.blurred(image.astype(np.float32))
+    def estimate_maps(image: Array, blurred: Array) -> dict[str, Array]:
         residual = np.where(posterior.noise.seen, posterior.noise.residual(blurred), np.nan)
         return {"restored": units.stored(core(image)), "residual": core(residual)}
 
@@ -96,25 +97,35 @@ def solve(
         image = posterior.image(best.x)
         fluxes = as_fluxes(sums(image)[None]) if sums else None
         record = Record(best.converged, best.iterations, details=best.details, fluxes=fluxes)
-        return estimate_maps(image), record
+        return estimate_maps(image, posterior.blurred(image)), record
 
+    landmarks = [] if solver.landmarks is None else [solver.landmarks]
     subject = Subject(
         view=posterior.image,
-        probes=_probes(index, core(posterior.noise.seen)),
+        probes=_probes(index, core(posterior.noise.seen)) + landmarks,
         functionals=sums,
         functional_demand=FLUX_DEMAND,
-        energy=posterior.value,
+        energy=None if posterior.prior.only_solvers else posterior.value,
         samples=recipe.samples,
         floor=0.0 if posterior.nonnegative or posterior.link else None,
     )
     found = sample(solver, subject, plan, workers, progress, checkpoint)
-    maps = estimate_maps(found.mean) | {
+    own, mean = found.findings, found.mean.astype(np.float32)
+    draw, predicted = own.blurred if own else map(posterior.blurred, (found.last, mean))
+    maps = estimate_maps(found.mean, predicted) | {
         "std": units.scale * core(found.std),
         "lower": units.stored(core(found.lower)),
         "upper": units.stored(core(found.upper)),
     }
     for level, band in found.bands.items():
         maps[f"lower {level}"], maps[f"upper {level}"] = (units.stored(core(b)) for b in band)
+    tables = {}
+    if own is not None:
+        maps |= {name: core(values) for name, values in own.maps.items()}
+        tables = {
+            name: rows_in_core(table, posterior.frame, piece.tile)
+            for name, table in own.tables.items()
+        }
     if found.samples is not None:
         maps["samples"] = units.stored(core(found.samples))
     return maps, Record(
@@ -122,12 +133,13 @@ def solve(
         found.iterations,
         found.burn_in,
         found.diagnostics,
-        measure_misfit(posterior, found.last, found.mean, core),
+        measure_misfit(posterior, draw, predicted, core),
         found.details,
         found.energies,
         None if found.functionals is None else as_fluxes(found.functionals),
         units.offset.mean() + units.scale * found.traces if piece.key == (0, 0) else None,
         found.trace_spacing,
+        tables,
     )
 
 

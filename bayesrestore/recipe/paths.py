@@ -1,6 +1,7 @@
 """Which values of a recipe name files, and how they are written from another folder."""
 
 import os
+import re
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
@@ -14,6 +15,8 @@ STANDARD_STREAM = "-"
 
 # Free text names a file, except under these keys.
 WORD_KEYS = {"aperture", "axes", "hdu", "solver.name"}
+# `vae:faces.safetensors` names a kind of prior, then its file. One letter would be a drive.
+KIND_OF_FILE = re.compile(r"[A-Za-z]{2,}:(?=.)")
 
 
 def is_path(key: str, value: Any) -> bool:
@@ -22,7 +25,7 @@ def is_path(key: str, value: Any) -> bool:
     if key == "input":
         return value != STANDARD_STREAM
     if key.endswith(".name"):  # a word, or the file of something trained
-        return any(mark in value for mark in "./\\")
+        return bool(KIND_OF_FILE.match(value)) or any(mark in value for mark in "./\\")
     if key.endswith("psf") and is_named_psf(value):
         return False
     kinds = alternatives(KEYS[key].type)
@@ -38,7 +41,10 @@ def map_paths(settings: Mapping[str, Any], change: Callable[[str, str], str]) ->
     def visit(key: str, value: Any) -> Any:
         if isinstance(value, list):
             return [visit(key, item) for item in value]
-        return change(key, value) if is_path(key, value) else value
+        if not is_path(key, value):
+            return value
+        kind, path = _split_kind(key, value)
+        return kind + change(key, path)
 
     return {key: visit(key, value) for key, value in settings.items()}
 
@@ -46,11 +52,16 @@ def map_paths(settings: Mapping[str, Any], change: Callable[[str, str], str]) ->
 def paths_in(settings: Mapping[str, Any]) -> list[tuple[str, str]]:
     """Each path with its key."""
     return [
-        (key, item)
+        (key, _split_kind(key, item)[1])
         for key, value in settings.items()
         for item in (value if isinstance(value, list) else [value])
         if is_path(key, item)
     ]
+
+
+def _split_kind(key: str, value: str) -> tuple[str, str]:
+    found = KIND_OF_FILE.match(value) if key.endswith(".name") else None
+    return (found[0], value[found.end() :]) if found else ("", value)
 
 
 def locate(text: str, folder: Path) -> str:

@@ -6,13 +6,26 @@ from dataclasses import dataclass
 from typing import Any, ClassVar, Generic, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
-from bayesrestore.arrays import Array
+from bayesrestore.arrays import Array, Table
 from bayesrestore.model.posterior import Posterior
 from bayesrestore.recipe.schema import Recipe
 
 # A dataclass of arrays and numbers, so that it can be copied and saved. Its field `x` is the draw.
 State = TypeVar("State")
+
+
+@dataclass(frozen=True)
+class Findings:
+    """What a sampler knows that the moments of x do not tell. Arrays have the grid's shape."""
+
+    maps: dict[str, Array]  # without units; each is written under its name
+    # In the input's units, except that the columns z, y and x are places on the grid.
+    tables: dict[str, Table]
+    bounds: tuple[Array, Array]  # in place of the histograms'
+    # The blurred image, where it is not simply the blur of x: one draw, and the mean.
+    blurred: tuple[Array, Array]
 
 
 class Sampler(ABC, Generic[State]):
@@ -22,6 +35,9 @@ class Sampler(ABC, Generic[State]):
     thin: ClassVar[int] = 1
     # Steps allowed for each effective draw before a run gives up.
     patience: ClassVar[int] = 5000
+
+    # Flat indices of pixels that must converge too, where random ones would miss the action.
+    landmarks: NDArray[np.intp] | None = None
 
     @abstractmethod
     def init(self) -> State: ...
@@ -48,6 +64,9 @@ class Sampler(ABC, Generic[State]):
     def report(self, states: Sequence[State]) -> dict[str, Any]:
         """Settings and statistics for report.json."""
         return {}
+
+    def findings(self, states: Sequence[State], level: float) -> Findings | None:
+        return None
 
 
 class Optimiser(ABC, Generic[State]):
