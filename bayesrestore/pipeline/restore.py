@@ -17,6 +17,7 @@ from bayesrestore.model.priors.base import Prior
 from bayesrestore.model.priors.catalogue import build_prior
 from bayesrestore.pipeline.assemble import solve_all
 from bayesrestore.pipeline.check import check_recipe, with_method
+from bayesrestore.pipeline.layout import Layout
 from bayesrestore.pipeline.model import Model
 from bayesrestore.pipeline.observation import Loader, Remarks
 from bayesrestore.pipeline.observe import Observed, observe
