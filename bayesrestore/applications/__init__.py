@@ -1,0 +1,1 @@
+"""The inverse problems that are not image restoration, one subpackage a task."""
