@@ -28,7 +28,7 @@ def posterior(case: Case, prior: cuqi.distribution.Distribution) -> cuqi.distrib
 
 def draws(case: Case, sampler: cuqi.sampler.Sampler, seed: int) -> Iterator[Image]:
     """Step the sampler directly, since `sample` keeps every draw in memory."""
-    np.random.seed(seed)  # CUQIpy draws from the global generator
+    np.random.seed(seed)  # noqa: NPY002, as CUQIpy draws from the global generator
     sampler.initialize()
     while True:
         sampler.step()

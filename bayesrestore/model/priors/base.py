@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import ClassVar
 
 from bayesrestore.arrays import Array, Shape
+from bayesrestore.model.terms.base import Term
 
 
 @dataclass(frozen=True)
@@ -29,10 +30,14 @@ class Prior(ABC):
     cost: ClassVar[float] = 0.25
     # Open frames are padded to a multiple of this.
     grid_multiple: ClassVar[int] = 1
+    # Whether there is a weight for `--weight auto` to estimate.
+    has_weight: ClassVar[bool] = True
     # Whether adding a constant to x leaves the value as it is.
     ignores_offset: ClassVar[bool] = True
     # What `--solver auto` means with this prior.
     default_solver: ClassVar[str] = "kinetic"
+    # Where the density is known only jointly with hidden variables: the solvers that have them.
+    only_solvers: ClassVar[tuple[str, ...]] = ()
     # For photon counts: the power of the link to put the prior behind, or None for a wall at zero.
     link_power: ClassVar[int | None] = None
 
@@ -50,6 +55,26 @@ class Prior(ABC):
         It is a half spectrum for x of this shape. The first axis has one entry, or two where the
         colours are coupled: for their mean, and for the differences between them.
         """
+
+    def precision(self, shape: Shape) -> Array:
+        """The half spectrum of a Gaussian prior of about the same strength."""
+        return self.stiffness(shape)[-1:] / 2
+
+    def terms(self, shape: Shape) -> list[Term] | None:
+        """The value as a convex sum Σ g(Ax), for the solvers that need a prox. None if it isn't."""
+        return None
+
+    @property
+    def leading(self) -> "Prior":
+        """The part that `weight` belongs to, and that `--weight auto` looks at."""
+        return self
+
+    def for_planes(self, shape: Shape, examples: Array | None) -> "Prior":
+        """This prior made ready for planes of this shape, or InputError if it cannot take them.
+
+        `examples` are the clean images of `prior.examples`, (image, colour, *space).
+        """
+        return self
 
     def rescaled(self, scale: float) -> "Prior":
         """The same density for x / scale."""

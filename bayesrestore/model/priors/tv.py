@@ -2,14 +2,18 @@
 
 import math
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 import numpy as np
 
 from bayesrestore.arrays import Array, Shape
+from bayesrestore.kernels.analysis import differences, differences_adjoint
 from bayesrestore.kernels.tv import Rows, reciprocal_slopes, weighted_laplacian
 from bayesrestore.model import fourier
 from bayesrestore.model.priors.base import Prior
+from bayesrestore.model.terms.base import Stationary, Term
+from bayesrestore.model.terms.penalties import GroupNorm
+from bayesrestore.recipe.schema import Recipe
 
 
 @dataclass(frozen=True)
@@ -35,6 +39,14 @@ class TotalVariation(Prior):
         curvature = self.weight**2 / (2 * shape[0])
         return curvature / step**2 * fourier.laplacian_spectrum(shape, self.axis_gains(shape))
 
+    def precision(self, shape: Shape) -> Array:
+        spectrum = fourier.laplacian_spectrum(shape, self.axis_gains(shape))
+        return 0.75 * self.weight**2 / shape[0] * spectrum
+
+    def terms(self, shape: Shape) -> list[Term]:
+        operator = Differences(shape, self.axis_gains(shape), self.smoothing)
+        return [Term(operator, GroupNorm(self.weight))]
+
     def rescaled(self, scale: float) -> "TotalVariation":
         return replace(self, weight=self.weight * scale, smoothing=self.smoothing / scale)
 
@@ -55,6 +67,41 @@ class TotalVariation(Prior):
         return out
 
 
+@dataclass(frozen=True)
+class Differences(Stationary):
+    """From x to one group for each pixel: its differences in all directions and colours.
+
+    A `floor` is a further, constant member, which turns the group's norm into the smoothed one.
+    """
+
+    shape: Shape
+    gains: tuple[float, ...]  # of the squared differences
+    floor: float = 0.0
+
+    def apply(self, x: Array) -> Array:
+        rows, count = _as_rows(x), len(self.gains) * len(x)
+        out = np.empty((count + bool(self.floor), x[0].size), np.float32)
+        out[count:] = self.floor
+        after = _neighbouring_rows(self.shape)[1]
+        differences(rows, after, self._root_gains, out[:count].reshape(-1, *rows.shape))
+        return out
+
+    def adjoint(self, z: Array) -> Array:
+        out = np.empty(self.shape, np.float32)
+        rows, before = _as_rows(out), _neighbouring_rows(self.shape)[0]
+        slopes = z[: len(self.gains) * len(out)].reshape(-1, *rows.shape)
+        differences_adjoint(slopes, before, self._root_gains, rows)
+        return out
+
+    @property
+    def gram(self) -> Array:
+        return fourier.laplacian_spectrum(self.shape, self.gains)
+
+    @cached_property
+    def _root_gains(self) -> Array:
+        return np.sqrt(np.array(self.gains[:-1], np.float32))
+
+
 def _as_rows(x: Array) -> Array:
     return x.reshape(len(x), -1, x.shape[-1])
 
@@ -71,4 +118,8 @@ def _neighbouring_rows(shape: Shape) -> tuple[Rows, Rows]:
     return shifted(1), shifted(-1)
 
 
-ENTRIES = {"tv": lambda recipe: TotalVariation(1.0)}
+def _smoothed(recipe: Recipe) -> TotalVariation:
+    return TotalVariation(1.0, recipe.prior.smoothing or 0.0)
+
+
+ENTRIES = {"tv": _smoothed}

@@ -44,6 +44,10 @@ class Potential(ABC):
     def prox(self, v: Array, t: float) -> Array:
         """The z that minimises t·g(z) + ‖z − v‖² / 2, in a new array."""
 
+    def envelope_gradient(self, v: Array, t: float) -> Array:
+        """The gradient of the Moreau envelope: g smoothed so that its curvature is at most 1/t."""
+        return (v - self.prox(v, t)) / t
+
     def ascend(self, dual: Array | None, slope: Array, step: float) -> Array:
         """The prox of step·g* at dual + step·slope, by Moreau's identity. May reuse `dual`."""
         moved = slope if dual is None else slope + dual / step

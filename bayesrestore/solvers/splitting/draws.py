@@ -5,9 +5,12 @@ from functools import singledispatch
 import numpy as np
 
 from bayesrestore.arrays import Array
+from bayesrestore.kernels.analysis import mixture_gibbs
 from bayesrestore.kernels.photons import draw_photon_light, redraw_negative
+from bayesrestore.model import fourier
 from bayesrestore.model.terms.base import Potential
 from bayesrestore.model.terms.likelihood import Photons, Wall
+from bayesrestore.model.terms.penalties import GroupNorm, Quadratic
 from bayesrestore.solvers.base import white_noise
 
 
@@ -43,3 +46,21 @@ def _(potential: Photons, z: Array, centre: Array, rho: float, rng: np.random.Ge
     new = np.empty(centre.shape, np.float32)
     draw_photon_light(centre.ravel(), float(rho), *potential.flat_arrays, rng, new.reshape(-1))
     return new
+
+
+@draw_split.register
+def _(potential: Quadratic, z: Array, centre: Array, rho: float, rng: np.random.Generator) -> Array:
+    root = (1 + rho**2 * potential.precision) ** -0.5
+    noise = rho * white_noise(rng, centre.shape)
+    if np.ndim(root) == 0:
+        return root * (root * centre + noise)
+    spectrum = root * (root * fourier.forward(centre) + fourier.forward(noise))
+    return fourier.inverse(spectrum, centre.shape)
+
+
+@draw_split.register
+def _(potential: GroupNorm, z: Array, centre: Array, rho: float, rng: np.random.Generator) -> Array:
+    members, groups = z.shape
+    new, uniform = white_noise(rng, (members + 1, groups)), rng.random(groups, np.float32)
+    mixture_gibbs(z, centre, np.float32(potential.weight), np.float32(rho), new, uniform)
+    return new[:members]

@@ -1,0 +1,1 @@
+"""Discretised Langevin diffusions."""

@@ -1,0 +1,1 @@
+"""Point estimates: the baselines that the samplers are compared with."""
