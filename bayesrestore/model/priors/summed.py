@@ -21,7 +21,7 @@ class Summed(Prior):
 
     def __post_init__(self) -> None:
         parts = (self.first, *self.others)
-        if any(part.default_solver != Prior.default_solver for part in parts):
+        if any(part.only_solvers for part in parts):
             raise RecipeError("prior.plus cannot sum a prior that needs a solver of its own.")
         links = {part.link_power for part in parts}
         traits = {

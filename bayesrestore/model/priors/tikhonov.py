@@ -8,12 +8,10 @@ from typing import ClassVar
 import numpy as np
 
 from bayesrestore.arrays import Array, Shape
-from bayesrestore.errors import RecipeError
 from bayesrestore.model import fourier
 from bayesrestore.model.priors.base import Prior
 from bayesrestore.model.terms.base import Identity, Term
 from bayesrestore.model.terms.penalties import Quadratic
-from bayesrestore.recipe.schema import Recipe
 
 
 @dataclass(frozen=True)
@@ -91,20 +89,15 @@ class Flat(Tikhonov):
 
     has_weight: ClassVar[bool] = False
     default_solver: ClassVar[str] = "richardson-lucy"
+    only_solvers: ClassVar[tuple[str, ...]] = ("richardson-lucy",)
 
     def gram(self, shape: Shape) -> float:
         return 0.0
-
-
-def _flat(recipe: Recipe) -> Flat:
-    if recipe.solver.name not in ("auto", Flat.default_solver):
-        raise RecipeError("The flat prior is for --solver richardson-lucy. Choose another --prior.")
-    return Flat(1.0)
 
 
 ENTRIES = {
     "tikhonov": lambda recipe: Tikhonov(1.0),
     "gradient": lambda recipe: SquaredGradient(1.0),
     "laplacian": lambda recipe: SquaredLaplacian(1.0, recipe.prior.ridge or 0.0),
-    "flat": _flat,
+    "flat": lambda recipe: Flat(1.0),
 }

@@ -69,9 +69,9 @@ def _check_skrock(recipe: Recipe) -> None:
 
 _MYULA = Entry(partial(build_langevin, smooth=True, chebyshev=False), "tv", _check_myula)
 ENTRIES = {
-    "ula": Entry(partial(build_langevin, smooth=False, chebyshev=False), "tv"),
-    "mala": Entry(_mala, "tv"),
+    "ula": Entry(partial(build_langevin, smooth=False, chebyshev=False)),
+    "mala": Entry(_mala),
     "pmyula": _MYULA,
     "myula": _MYULA,
-    "skrock": Entry(partial(build_langevin, smooth=False, chebyshev=True), "tv", _check_skrock),
+    "skrock": Entry(partial(build_langevin, smooth=False, chebyshev=True), None, _check_skrock),
 }

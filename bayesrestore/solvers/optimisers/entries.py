@@ -28,9 +28,8 @@ from bayesrestore.solvers.scales import Scales
 from bayesrestore.solvers.splitting.gibbs import Admm, Split
 from bayesrestore.solvers.splitting.image import noise_sd, split_posterior
 
-# ADMM is quickest when its prox shrinks coefficients by about this share of their mean size.
-SHRINKAGE = 0.3
-DATA = 1.0
+# ADMM is quickest when its prox shrinks coefficients by about this times their mean size.
+SHRINKAGE = 1.5
 WARM_PROX_ITERATIONS = 4
 FOR_PHOTONS = "pidal, admm or richardson-lucy"
 
@@ -45,14 +44,15 @@ def _admm(posterior: Posterior, recipe: Recipe, scale: float, *, split: str) -> 
         else:
             terms.append(term)
     rhos = [settings.rho / scale if settings.rho else _rho(term, posterior, sd) for term in terms]
-    if terms and (settings.split or split) == "image":
+    whole = bool(terms) and (settings.split or split) == "image"
+    if whole:
         prior = summed(terms, settings.prox_iterations or WARM_PROX_ITERATIONS, warm=True)
         splits = [Split(Identity(), prior, rhos[0])]
     else:
         splits = [Split(*term, rho) for term, rho in zip(terms, rhos, strict=True)]
-    ties = sum(np.mean(s.operator.gram) / s.rho**2 for s in splits) + np.mean(coupling)  # type: ignore[attr-defined]
-    loose = 1 / math.sqrt(ties) if ties else sd
-    data_rho = DATA * math.sqrt(sd * loose)
+    rho = min(rhos, default=0) or math.sqrt(Scales(posterior).prior_variance)
+    # Where nothing was observed, the likelihood's split only drags, so it is as loose as it can be.
+    data_rho = math.sqrt(sd * rho) if recipe.task == "poisson" else rho / (1 + whole)
     splitting = split_posterior(
         posterior, splits, sampling=False, data_rho=data_rho, wall_rho=data_rho, coupling=coupling
     )
@@ -73,7 +73,7 @@ def _fista(posterior: Posterior, recipe: Recipe, scale: float) -> Fista:
     terms = prior_terms(posterior) + [Term(Identity(), Wall())] * posterior.nonnegative
     rough = summed(terms, settings.prox_iterations or WARM_PROX_ITERATIONS, warm=True)
     details = {"step": step * scale**2}
-    return Fista(data_gradient(posterior), rough, step, posterior.start, details)
+    return Fista(posterior, data_gradient(posterior), rough, step, details)
 
 
 def _richardson_lucy(posterior: Posterior, recipe: Recipe, scale: float) -> RichardsonLucy:

@@ -1,0 +1,1 @@
+"""Several solvers on the same problems, as one table and figures."""
