@@ -231,10 +231,13 @@ def _summarise(
     members = chains.members
     states = [chain.state for chain in members]
     mean, std = chains.moments.mean, chains.moments.std
+    findings = sampler.findings(states, plan.level)
 
     def bounds(level: float) -> tuple[Array, Array]:
-        if own := sampler.findings(states, level):
-            return own.bounds
+        if own := (findings if level == plan.level else sampler.findings(states, level)):
+            # A rare spike lifts a pixel's mean above its quantiles.
+            middle = mean.reshape(shape)
+            return np.minimum(own.bounds[0], middle), np.maximum(own.bounds[1], middle)
         assert chains.histograms is not None
         lower, upper = (
             chains.histograms.quantile(share, mean, std, subject.floor).reshape(shape)
@@ -267,5 +270,5 @@ def _summarise(
         samples=samples,
         last=subject.view(members[0].state.x),
         details=sampler.report(states),
-        findings=sampler.findings(states, plan.level),
+        findings=findings,
     )
