@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
-from bayesrestore.errors import BayesrestoreError
+from bayesrestore.errors import BayesrestoreError, RecipeError
 
 DEBUG_VARIABLE = "BAYESRESTORE_DEBUG"
 
@@ -20,11 +20,13 @@ class Outcome:
     folder: Path | None = None
     report: dict[str, Any] = field(default_factory=dict)
     error: str = ""
+    refused: bool = False  # the recipe cannot work on this input
 
     @classmethod
     def failure(cls, label: str, error: Exception) -> "Outcome":
         message = explain(error)
-        return cls(label, "failed", error=message if label in message else f"{label}: {message}")
+        message = message if label in message else f"{label}: {message}"
+        return cls(label, "failed", error=message, refused=isinstance(error, RecipeError))
 
 
 def explain(error: Exception) -> str:
@@ -50,8 +52,10 @@ def explain(error: Exception) -> str:
 
 
 def exit_status(outcomes: Iterable[Outcome]) -> int:
-    """1 if an input failed, else 3 if a chain stopped at its cap, else 0."""
+    """2 if all were refused, else 1 if one failed, else 3 if a chain stopped at its cap, else 0."""
     outcomes = list(outcomes)
+    if outcomes and all(outcome.refused for outcome in outcomes):
+        return 2
     if any(outcome.status == "failed" for outcome in outcomes):
         return 1
     return 3 if any(outcome.report.get("capped") for outcome in outcomes) else 0

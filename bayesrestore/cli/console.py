@@ -28,7 +28,10 @@ _LOG_FRACTION = 0.2
 class Console:
     """One progress bar for all inputs, and a few lines about each."""
 
-    def __init__(self, count: int, *, quiet: bool = False, json: bool = False) -> None:
+    def __init__(
+        self, count: int, *, quiet: bool = False, json: bool = False, unit: str = "images"
+    ) -> None:
+        self._unit = unit
         self._count, self._quiet, self._json = count, quiet, json
         self._lock = threading.RLock()
         self._running: dict[int, float] = {}
@@ -102,7 +105,9 @@ class Console:
         restored = sum(outcome.status == "restored" for outcome in self._finished.values())
         total = self._count - len(self._finished) + restored
         fraction = (restored + sum(self._running.values())) / total
-        label = stage if self._count == 1 else f"{len(self._finished)} of {self._count} images"
+        label = (
+            stage if self._count == 1 else f"{len(self._finished)} of {self._count} {self._unit}"
+        )
         if sys.stderr.isatty():
             self._bar = _new_bar() if self._bar is None else self._bar
             self._bar.set_description_str(label, refresh=False)

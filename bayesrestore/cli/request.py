@@ -1,5 +1,6 @@
 """Split a command's options into the recipe and the way to run it."""
 
+import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -44,7 +45,14 @@ def recipe_from(
     base: Mapping[str, Any], inputs: Sequence[str], options: Mapping[str, Any]
 ) -> "Recipe":
     """The recipe of `base`, overridden by the options, and those by --set."""
-    from bayesrestore.recipe.build import build_recipe, check_settings, override
+    from bayesrestore.recipe.build import build_recipe, override
+
+    return build_recipe(override(base, changes_from(inputs, options)))
+
+
+def changes_from(inputs: Sequence[str], options: Mapping[str, Any]) -> dict[str, Any]:
+    """The recipe keys that the command line sets."""
+    from bayesrestore.recipe.build import check_settings
     from bayesrestore.recipe.keys import settings_from_options
     from bayesrestore.recipe.load import parse_assignments
 
@@ -56,8 +64,25 @@ def recipe_from(
     if inputs:
         given["input"] = [Path(text) if text not in ("", "-") else text for text in inputs]
     changes = check_settings(settings_from_options(given))
-    changes |= parse_assignments(options.get("set", ()))
-    return build_recipe(override(base, changes))
+    return changes | parse_assignments(options.get("set", ()))
+
+
+def recipe_settings(argument: str) -> dict[str, Any]:
+    """The settings of a RECIPE argument."""
+    from bayesrestore.recipe.load import load_settings
+    from bayesrestore.resources import bundled_recipes
+
+    path, bundled = Path(argument), bundled_recipes()
+    if path.is_dir():
+        path /= "recipe.yaml"
+    if not os.path.lexists(path):
+        if argument not in bundled:
+            raise RecipeError(f"{path}: no such recipe. The bundled ones are {', '.join(bundled)}.")
+        path = bundled[argument]
+    settings = load_settings(path)
+    if "task" not in settings:
+        raise RecipeError(f"{path}: the key 'task' is missing. Add a line such as `task: deblur`.")
+    return settings
 
 
 def sources_of(recipe: "Recipe", options: RunOptions) -> list["Source"]:

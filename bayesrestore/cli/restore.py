@@ -1,14 +1,13 @@
 """The commands that restore images. Each builds a recipe and hands it to one runner."""
 
-import os
-from pathlib import Path
 from typing import Any
 
 import click
 
+from bayesrestore.cli.compare import compare_all
 from bayesrestore.cli.options import FILE, command
+from bayesrestore.cli.request import recipe_settings
 from bayesrestore.cli.runner import restore_all
-from bayesrestore.errors import RecipeError
 
 inputs_argument = click.argument("inputs", metavar="INPUT...", nargs=-1, required=True, type=FILE)
 COMMON = ("noise", "method", "recipe", "input", "output", "results", "batch")
@@ -98,7 +97,16 @@ def run(recipe: str, inputs: tuple[str, ...], **options: Any) -> None:
       bayesrestore run microscope.yaml today/ --ess 200
       bayesrestore run poisson
     """
-    restore_all(lambda: recipe_settings(recipe), inputs, options)
+
+    def settings() -> dict[str, Any]:
+        from bayesrestore.recipe.build import is_comparison
+
+        found = recipe_settings(recipe)
+        if is_comparison(found):
+            compare_all(recipe, found, inputs, options)
+        return found
+
+    restore_all(settings, inputs, options)
 
 
 @command("method", "recipe", "output", "results", "--jobs")
@@ -107,21 +115,3 @@ def demo(**options: Any) -> None:
     from bayesrestore.resources import bundled_recipes
 
     restore_all(lambda: recipe_settings(str(bundled_recipes()["demo"])), (), options)
-
-
-def recipe_settings(argument: str) -> dict[str, Any]:
-    """The settings of a RECIPE argument."""
-    from bayesrestore.recipe.load import load_settings
-    from bayesrestore.resources import bundled_recipes
-
-    path, bundled = Path(argument), bundled_recipes()
-    if path.is_dir():
-        path /= "recipe.yaml"
-    if not os.path.lexists(path):
-        if argument not in bundled:
-            raise RecipeError(f"{path}: no such recipe. The bundled ones are {', '.join(bundled)}.")
-        path = bundled[argument]
-    settings = load_settings(path)
-    if "task" not in settings:
-        raise RecipeError(f"{path}: the key 'task' is missing. Add a line such as `task: deblur`.")
-    return settings

@@ -29,15 +29,17 @@ def optimise(
     plan: Plan,
     workers: Workers | None = None,
     progress: Progress = lambda done: None,
+    frame: tuple[slice, ...] = (),
 ) -> Optimum:
+    """Only the `frame` must settle: an unobserved margin drifts on long after it has."""
     limit = plan.iterations or plan.max_iterations or MAX_ITERATIONS
     state, converged, done = optimiser.init(), False, 0
     while done < limit and not (converged and plan.iterations is None):
-        before, block = state.x.copy(), min(CHECK_EVERY, limit - done)
+        before, block = state.x[frame].copy(), min(CHECK_EVERY, limit - done)
         for _ in range(block):
             state = optimiser.step(state)
         done += block
-        change = float(np.sqrt(np.mean(np.square(state.x - before)))) / block
+        change = float(np.sqrt(np.mean(np.square(state.x[frame] - before)))) / block
         if not np.isfinite(change):
             raise DivergenceError("the optimiser left the finite numbers. Lower solver.step.")
         converged = change < TOLERANCE

@@ -4,7 +4,8 @@ from bayesrestore.errors import RecipeError
 from bayesrestore.model.priors.catalogue import build_prior
 from bayesrestore.optics.names import is_named_psf, parse_psf
 from bayesrestore.pipeline.apertures import apertures_of
-from bayesrestore.recipe.build import revise
+from bayesrestore.recipe.build import is_comparison, revise
+from bayesrestore.recipe.keys import settings_of
 from bayesrestore.recipe.schema import Recipe
 from bayesrestore.solvers.catalogue import find_solver
 
@@ -36,6 +37,9 @@ def check_recipe(recipe: Recipe) -> None:
     gaussian = [noise.sigma != "auto", bool(noise.variance), bool(noise.inverse_variance)]
     camera = [each != "auto" for each in (noise.gain, noise.offset, noise.read_noise)]
     mistakes = {
+        "The keys solvers, cases and simulate belong to `bayesrestore compare`.": is_comparison(
+            settings_of(recipe)
+        ),
         "deblur needs the blur. Give --psf, as a file or a name such as gaussian:1.5.": (
             recipe.task == "deblur" and not recipe.psf
         ),

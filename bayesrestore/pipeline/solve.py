@@ -93,7 +93,7 @@ def solve(
     index = core(np.arange(posterior.start.size).reshape(posterior.shape))
     sums, as_fluxes = _flux_meter(piece, index)
     if isinstance(solver, Optimiser):
-        best = optimise(solver, plan, workers, progress)
+        best = optimise(solver, plan, workers, progress, posterior.frame)
         image = posterior.image(best.x)
         fluxes = as_fluxes(sums(image)[None]) if sums else None
         record = Record(best.converged, best.iterations, details=best.details, fluxes=fluxes)

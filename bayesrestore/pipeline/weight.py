@@ -1,6 +1,7 @@
 """`--weight auto`: choose where to look, and ask the marginal likelihood."""
 
 import math
+from dataclasses import replace
 from itertools import product
 
 import numpy as np
@@ -28,7 +29,7 @@ def estimate_weight(
     progress: Progress,
 ) -> float:
     """In the input's units."""
-    parts = _representative_parts(plane)
+    parts, model = _representative_parts(plane), replace(model, prior=model.prior.leading)
     if not parts:
         return 1.0  # nothing was observed, so nothing is sampled
     periodic = recipe.boundary == "periodic" and parts[0] is plane
@@ -39,7 +40,13 @@ def estimate_weight(
     windows = [model.posterior(part, periodic) for part in parts]
     workers = workers.for_size(windows[0].start.size * max(model.prior.cost, 1))
     steps = recipe.solver.iterations and max(recipe.solver.iterations // 4, 16)
-    scale = estimate_scale(windows, (recipe.seed, number), workers, progress, steps)
+    key = (recipe.seed, number)
+    if recipe.prior.estimator == "sapg":
+        from bayesrestore.inference.sapg import sapg_scale
+
+        scale = sapg_scale(windows, key, workers, progress, steps)
+    else:
+        scale = estimate_scale(windows, key, workers, progress, steps)
     return float(f"{model.prior.weight * scale**degree:.4g}")
 
 

@@ -6,8 +6,16 @@ from typing import Any
 import msgspec
 
 from bayesrestore.errors import RecipeError
-from bayesrestore.recipe.keys import KEYS, SECTIONS, find_key, nest, normalise, settings_of
-from bayesrestore.recipe.paths import is_path
+from bayesrestore.recipe.keys import (
+    KEYS,
+    OPTION_KEYS,
+    SECTIONS,
+    find_key,
+    nest,
+    normalise,
+    settings_of,
+)
+from bayesrestore.recipe.paths import VARIANT_KEYS, is_path
 from bayesrestore.recipe.schema import FORMAT_VERSION, Recipe
 from bayesrestore.recipe.values import describe, read_value
 
@@ -45,6 +53,27 @@ def override(settings: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[st
     return {name: value for name, value in kept if name not in displaced} | checked
 
 
+def is_comparison(settings: Mapping[str, Any]) -> bool:
+    return any(name in VARIANT_KEYS or name.startswith("simulate.") for name in settings)
+
+
+def _check_variant(key: str, item: str | Mapping[str, Any]) -> dict[str, Any]:
+    """One of the `cases` or `solvers`, in which the options' short names also hold."""
+    checked: dict[str, Any] = {}
+    for name, value in ({"solver": item} if isinstance(item, str) else item).items():
+        spelled = normalise(name)
+        if spelled in VARIANT_KEYS:
+            raise RecipeError(f"an item of {key} cannot hold {spelled}. Move that to the top.")
+        if spelled == "label":
+            checked[spelled] = str(value)
+        else:
+            is_section = spelled in SECTIONS
+            checked |= check_settings(
+                {name if is_section else OPTION_KEYS.get(spelled, name): value}
+            )
+    return checked
+
+
 def check_settings(settings: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
     """The settings under their dotted keys, each value in its declared type."""
     checked: dict[str, Any] = {}
@@ -57,6 +86,8 @@ def check_settings(settings: Mapping[str, Any], prefix: str = "") -> dict[str, A
         value = read_value(key, value)
         if key.name.endswith(".name") and isinstance(value, str) and not is_path(key.name, value):
             value = value.strip().lower()
+        if key.name in VARIANT_KEYS and value is not None:
+            value = [_check_variant(key.name, item) for item in value]
         if key.name == "version" and value > FORMAT_VERSION:
             raise RecipeError(
                 f"the recipe has format version {value}, but this bayesrestore reads up to "

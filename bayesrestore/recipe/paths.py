@@ -14,7 +14,9 @@ from bayesrestore.recipe.keys import KEYS, alternatives
 STANDARD_STREAM = "-"
 
 # Free text names a file, except under these keys.
-WORD_KEYS = {"aperture", "axes", "hdu", "solver.name"}
+WORD_KEYS = {"label", "prior.wavelet", "aperture", "axes", "hdu", "solver.name"}
+# Lists whose items hold further recipe keys.
+VARIANT_KEYS = ("cases", "solvers")
 # `vae:faces.safetensors` names a kind of prior, then its file. One letter would be a drive.
 KIND_OF_FILE = re.compile(r"[A-Za-z]{2,}:(?=.)")
 
@@ -41,6 +43,8 @@ def map_paths(settings: Mapping[str, Any], change: Callable[[str, str], str]) ->
     def visit(key: str, value: Any) -> Any:
         if isinstance(value, list):
             return [visit(key, item) for item in value]
+        if isinstance(value, dict) and key in VARIANT_KEYS:
+            return map_paths(value, change)
         if not is_path(key, value):
             return value
         kind, path = _split_kind(key, value)

@@ -4,6 +4,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, field
 
+from bayesrestore.recipe.comparison import Degradation, Variant
 from bayesrestore.recipe.method import PriorSettings, SolverSettings
 from bayesrestore.recipe.section import (
     Count,
@@ -78,3 +79,12 @@ class Recipe(Section, frozen=True, kw_only=True):
     tile: Annotated[
         Whole | None, Meta(description="The side of the tiles, in pixels. 0 never cuts the image.")
     ] = None
+    solvers: Annotated[
+        list[str | Variant] | None,
+        Meta(description="The rows of `compare`: names, or mappings of keys with a `label`."),
+    ] = None
+    cases: Annotated[
+        list[Variant] | None,
+        Meta(description="The problems of `compare`: mappings of keys with a `label`."),
+    ] = None
+    simulate: Degradation = field(default_factory=Degradation)
