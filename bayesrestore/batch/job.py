@@ -4,11 +4,12 @@ import json
 import shutil
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from bayesrestore import __version__
+from bayesrestore.applications.catalogue import Request, find_application
 from bayesrestore.batch.folders import Slot, claim
 from bayesrestore.batch.manifest import Manifest, content_digest, fingerprint, read_manifest
 from bayesrestore.batch.outcome import Outcome
@@ -19,6 +20,7 @@ from bayesrestore.files.read import read_image
 from bayesrestore.files.restoration import Restoration
 from bayesrestore.files.results import write_results
 from bayesrestore.pipeline.solve import default_ess
+from bayesrestore.recipe.applications import APPLICATIONS
 from bayesrestore.recipe.build import build_recipe, revise
 from bayesrestore.recipe.dump import dump_recipe
 from bayesrestore.recipe.keys import settings_of
@@ -93,25 +95,48 @@ def _fill(
             return Outcome(source.label, "skipped", slot.folder, _read_report(slot.folder))
         fingerprints.update(earlier.fingerprints)
 
-    image = read_source(source, job.recipe)
     checkpoint = slot.checkpoint(f"{key}-{__version__}")
+    solve = _solve_application if job.recipe.task in APPLICATIONS else _solve_image
     try:
-        restoration = job.restore(
-            image, job.recipe, jobs=cores, progress=progress, checkpoint=checkpoint
-        )
+        solved = solve(job, cores, figure, progress, checkpoint)
     except InputError:
         shutil.rmtree(checkpoint, ignore_errors=True)  # resuming would only fail again
         raise
 
     staging = slot.stage()
-    write_results(staging, restoration, figure=figure)
-    resolved = revise(restoration.recipe, {"input": stream_path(source)})
+    solved.write(staging)
+    resolved = revise(solved.recipe, {"input": stream_path(source)})
     fingerprints.add(fingerprint(resolved, digest))
-    replayable = _keep_fleeting_files(resolved, source, image, staging, slot.folder)
+    replayable = _keep_fleeting_files(resolved, source, solved.suffix, staging, slot.folder)
     (staging / RECIPE_NAME).write_text(dump_recipe(replayable, slot.folder), "utf-8")
     report = _read_report(staging)
     slot.publish(Manifest(fingerprints=sorted(fingerprints), ess=ess, figure=figure is not None))
     return Outcome(source.label, "restored", slot.folder, report)
+
+
+class _Solved(NamedTuple):
+    recipe: Recipe  # resolved
+    write: Callable[[Path], None]
+    suffix: str  # for a copy of a piped input
+
+
+def _solve_image(
+    job: Job, cores: int, figure: "FigureWorker | None", progress: Progress, checkpoint: Path
+) -> _Solved:
+    image = read_source(job.source, job.recipe)
+    found = job.restore(image, job.recipe, jobs=cores, progress=progress, checkpoint=checkpoint)
+    suffix = _SUFFIXES.get(image.format, f".{image.format}")
+    return _Solved(found.recipe, partial(write_results, restoration=found, figure=figure), suffix)
+
+
+def _solve_application(
+    job: Job, cores: int, figure: "FigureWorker | None", progress: Progress, checkpoint: Path
+) -> _Solved:
+    source = job.source
+    content = source.path if source.content is None else source.content
+    request = Request(content, source.label, job.recipe, cores, progress, checkpoint)
+    found = find_application(job.recipe.task).run(request)
+    return _Solved(found.recipe, partial(found.write, figure=figure is not None), ".dat")
 
 
 def require_same_problem(
@@ -142,7 +167,7 @@ def _read_report(folder: Path) -> dict[str, object]:
 
 
 def _keep_fleeting_files(
-    recipe: Recipe, source: Source, image: Image, staging: Path, folder: Path
+    recipe: Recipe, source: Source, suffix: str, staging: Path, folder: Path
 ) -> Recipe:
     """Copy into the result what a replay needs and could not find: a piped input, or a file of
     the result that this one replaces."""
@@ -152,7 +177,6 @@ def _keep_fleeting_files(
 
     def keep(key: str, path: str) -> str:
         if key == "input" and source.content is not None:
-            suffix = _SUFFIXES.get(image.format, f".{image.format}")
             copy = unused(Path(source.name).name + suffix)
             copy.write_bytes(source.content)
         elif real_location(Path(path)).parent == folder.resolve() and Path(path).name in replaced:

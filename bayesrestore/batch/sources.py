@@ -13,7 +13,7 @@ from pathlib import Path, PurePosixPath
 from bayesrestore.batch.manifest import is_result_folder
 from bayesrestore.batch.summary import SUMMARY_NAME
 from bayesrestore.errors import RecipeError
-from bayesrestore.files.read import IMAGE_SUFFIXES, result_name
+from bayesrestore.files.read import IMAGE_SUFFIXES, TABLE_SUFFIXES, result_name
 from bayesrestore.recipe.paths import STANDARD_STREAM, real_location
 
 
@@ -36,12 +36,13 @@ def find_sources(
     recursive: bool = False,
     output: Path | None = None,
     companions: Iterable[str] = (),
+    tables: bool = False,
 ) -> list[Source]:
     """Expand folders and patterns. Searches pass over results and `companions` (PSFs, masks)."""
     excluded = {real_location(Path(path)) for path in companions}
     found: dict[Path, Source] = {}
     for argument in dict.fromkeys(arguments):
-        for source in _expand(argument, recursive, excluded):
+        for source in _expand(argument, recursive, excluded, tables):
             found.setdefault(real_location(source.path), source)
     if output is not None:
         # A shell pattern such as **/*.tif also matches what the last run wrote.
@@ -55,16 +56,17 @@ def find_sources(
     return _with_distinct_names(list(found.values()))
 
 
-def images_in(folder: Path) -> list[Path]:
-    """The visible files that have an image's suffix, sorted."""
+def images_in(folder: Path, tables: bool = False) -> list[Path]:
+    """The visible files that have an image's suffix, or else a table's, sorted."""
+    suffixes = TABLE_SUFFIXES if tables else IMAGE_SUFFIXES
     return sorted(
         path
         for path in folder.iterdir()
-        if path.name.lower().endswith(IMAGE_SUFFIXES) and path.name[0] != "." and not path.is_dir()
+        if path.name.lower().endswith(suffixes) and path.name[0] != "." and not path.is_dir()
     )
 
 
-def _expand(argument: str, recursive: bool, excluded: set[Path]) -> Iterator[Source]:
+def _expand(argument: str, recursive: bool, excluded: set[Path], tables: bool) -> Iterator[Source]:
     path = Path(argument)
     if argument == STANDARD_STREAM:
         if sys.stdin is None or sys.stdin.isatty():
@@ -73,14 +75,15 @@ def _expand(argument: str, recursive: bool, excluded: set[Path]) -> Iterator[Sou
     elif not argument:
         raise RecipeError("an INPUT is empty. Give a file, a folder or `-`.")
     elif os.path.isdir(path):  # noqa: PTH112 (unlike Path.is_dir, it never raises)
-        sources = list(_search(path, PurePosixPath(), recursive, excluded))
-        yield from sources or [Source(path, path.name, problem=_why_empty(path, recursive))]
+        sources = list(_search(path, PurePosixPath(), recursive, excluded, tables))
+        problem = None if sources else _why_empty(path, recursive, tables)
+        yield from sources or [Source(path, path.name, problem=problem)]
     elif os.path.lexists(path) or not (matches := sorted(glob.glob(argument))):  # noqa: PTH207
         yield _file_source(path)
     else:  # a pattern in a recipe, or from a shell that leaves them alone
         for match in matches:
             if real_location(Path(match)) not in excluded:
-                yield from _expand(match, recursive, excluded)
+                yield from _expand(match, recursive, excluded, tables)
 
 
 def _file_source(path: Path) -> Source:
@@ -101,13 +104,14 @@ def _search(
     mirror: PurePosixPath,
     recursive: bool,
     excluded: set[Path],
+    tables: bool,
     above: frozenset[Path] = frozenset(),
 ) -> Iterator[Source]:
     real = folder.resolve()
     if real in above or is_result_folder(folder):  # `above` ends loops of links
         return
     try:
-        images = images_in(folder)
+        images = images_in(folder, tables)
         inner = sorted(p for p in folder.iterdir() if p.is_dir()) if recursive else []
     except OSError as error:
         yield Source(folder, folder.name, problem=f"{folder}: {error.strerror}.")
@@ -118,14 +122,17 @@ def _search(
             yield replace(source, name=str(mirror / source.name))
     for path in inner:
         if path.name[0] != "." and real / path.name not in excluded:
-            yield from _search(path, mirror / path.name, recursive, excluded, above | {real})
+            yield from _search(
+                path, mirror / path.name, recursive, excluded, tables, above | {real}
+            )
 
 
-def _why_empty(folder: Path, recursive: bool) -> str:
+def _why_empty(folder: Path, recursive: bool, tables: bool) -> str:
     if is_result_folder(folder):
         return f"{folder}: this folder holds a result. Name a file in it to use that as input."
     remedy = "" if recursive else " Add --recursive to search the folders inside it."
-    return f"{folder}: no PNG, TIFF, FITS, JPEG or .npy images here.{remedy}"
+    kinds = ".csv, .tsv or .txt tables" if tables else "PNG, TIFF, FITS, JPEG or .npy images"
+    return f"{folder}: no {kinds} here.{remedy}"
 
 
 def _with_distinct_names(sources: list[Source]) -> list[Source]:

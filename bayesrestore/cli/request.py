@@ -88,14 +88,18 @@ def recipe_settings(argument: str) -> dict[str, Any]:
 def sources_of(recipe: "Recipe", options: RunOptions) -> list["Source"]:
     from bayesrestore.batch.companions import companions_of
     from bayesrestore.batch.sources import find_sources
+    from bayesrestore.recipe.applications import APPLICATIONS, TABLE_TASKS
 
     if recipe.input is None:
         raise RecipeError("the recipe has no input. Add `input: FILE`, or name files after it.")
+    if options.folder is None and recipe.task in APPLICATIONS:
+        raise RecipeError(f"the task {recipe.task} writes several files. Give -o a folder.")
     sources = find_sources(
         [recipe.input] if isinstance(recipe.input, str) else recipe.input,
         recursive=options.recursive,
         output=options.folder,
         companions=companions_of(recipe),
+        tables=recipe.task in TABLE_TASKS,
     )
     if not sources:
         raise RecipeError("the input matches no image other than the PSF, mask or truth.")

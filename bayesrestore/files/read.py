@@ -22,6 +22,7 @@ IMAGE_SUFFIXES = (
     *(fits + packing for fits in FITS_SUFFIXES for packing in COMPRESSION_SUFFIXES),
     ".fz",
 )
+TABLE_SUFFIXES = (".csv", ".tsv", ".txt")
 SIGNATURES = {
     "tiff": rb"II[*+]\x00|MM\x00[*+]",
     "png": rb"\x89PNG\r\n\x1a\n",
@@ -82,7 +83,7 @@ def image_from_array(values: ArrayLike, axes: str | None = None, name: str = "ar
 def result_name(path: Path | str) -> str:
     """The file's name without its format and compression suffixes: `a_0.5.ome.tif` is `a_0.5`."""
     name = Path(path).name
-    for suffixes in (COMPRESSION_SUFFIXES, IMAGE_SUFFIXES, (".ome",)):
+    for suffixes in (COMPRESSION_SUFFIXES, IMAGE_SUFFIXES + TABLE_SUFFIXES, (".ome",)):
         stem, dot, suffix = name.rpartition(".")
         if stem.strip(".") and (dot + suffix).lower() in suffixes:
             name = stem

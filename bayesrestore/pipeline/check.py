@@ -1,9 +1,11 @@
 """What can be settled about a recipe before any input is read."""
 
+from bayesrestore.applications.catalogue import check_application
 from bayesrestore.errors import RecipeError
 from bayesrestore.model.priors.catalogue import build_prior
 from bayesrestore.optics.names import is_named_psf, parse_psf
 from bayesrestore.pipeline.apertures import apertures_of
+from bayesrestore.recipe.applications import APPLICATIONS
 from bayesrestore.recipe.build import is_comparison, revise
 from bayesrestore.recipe.keys import settings_of
 from bayesrestore.recipe.schema import Recipe
@@ -14,6 +16,9 @@ BEST_PRIOR = "tv"
 
 def check_recipe(recipe: Recipe) -> None:
     """Raise RecipeError for anything that is wrong whatever the input."""
+    check_application(recipe)
+    if recipe.task in APPLICATIONS:
+        return
     recipe = with_method(recipe)
     noise = recipe.noise
     prior, name = build_prior(recipe), recipe.prior.name.partition(":")[0].lower()

@@ -28,6 +28,7 @@ from bayesrestore.pipeline.observation import Observation
 from bayesrestore.pipeline.regions import Fluxes, Regions
 from bayesrestore.pipeline.tables import rows_in_core
 from bayesrestore.pipeline.tiles import Tile
+from bayesrestore.recipe.applications import TABLE_TASK_ESS, TABLE_TASKS
 from bayesrestore.recipe.schema import Recipe
 from bayesrestore.solvers.base import Optimiser
 from bayesrestore.solvers.catalogue import find_solver
@@ -158,7 +159,8 @@ def plan_of(recipe: Recipe, key: tuple[int, ...] = ()) -> Plan:
 
 def default_ess(recipe: Recipe) -> float:
     """Enough for the usual maps, for a draw or so in each tail, and for the draws to be saved."""
-    return float(max(DEFAULT_ESS, min(math.ceil(2 / (1 - recipe.level)), 4000), recipe.samples))
+    usual = TABLE_TASK_ESS if recipe.task in TABLE_TASKS else DEFAULT_ESS
+    return float(max(usual, min(math.ceil(2 / (1 - recipe.level)), 4000), recipe.samples))
 
 
 def _flux_meter(

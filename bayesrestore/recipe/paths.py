@@ -9,12 +9,13 @@ from typing import Any
 from msgspec import inspect as types
 
 from bayesrestore.optics.names import is_named_psf
+from bayesrestore.recipe.applications import APPLICATION_WORDS
 from bayesrestore.recipe.keys import KEYS, alternatives
 
 STANDARD_STREAM = "-"
 
 # Free text names a file, except under these keys.
-WORD_KEYS = {"label", "prior.wavelet", "aperture", "axes", "hdu", "solver.name"}
+WORD_KEYS = APPLICATION_WORDS | {"label", "prior.wavelet", "aperture", "axes", "hdu", "solver.name"}
 # Lists whose items hold further recipe keys.
 VARIANT_KEYS = ("cases", "solvers")
 # `vae:faces.safetensors` names a kind of prior, then its file. One letter would be a drive.

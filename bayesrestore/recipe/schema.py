@@ -4,6 +4,12 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, field
 
+from bayesrestore.recipe.applications import (
+    EpidemicSettings,
+    LogisticSettings,
+    NonlinearSettings,
+    TableSettings,
+)
 from bayesrestore.recipe.comparison import Degradation, Variant
 from bayesrestore.recipe.method import PriorSettings, SolverSettings
 from bayesrestore.recipe.section import (
@@ -42,8 +48,8 @@ class Recipe(Section, frozen=True, kw_only=True):
         FORMAT_VERSION
     )
     task: Annotated[
-        Literal["deblur", "inpaint", "denoise", "poisson"],
-        Meta(description="`poisson` takes photon noise, the others Gaussian noise."),
+        Literal["deblur", "inpaint", "denoise", "poisson", "nonlinear", "logistic", "epidemic"],
+        Meta(description="The problem. Of the four on images, only `poisson` has photon noise."),
     ]
     input: Annotated[str | list[str] | None, Meta(description="Files or folders.")] = None
     axes: Annotated[str | None, Meta(description="The input's axes, such as ZCYX.")] = None
@@ -66,6 +72,10 @@ class Recipe(Section, frozen=True, kw_only=True):
     noise: Noise = field(default_factory=Noise)
     prior: PriorSettings = field(default_factory=PriorSettings)
     solver: SolverSettings = field(default_factory=SolverSettings)
+    table: TableSettings = field(default_factory=TableSettings)
+    nonlinear: NonlinearSettings = field(default_factory=NonlinearSettings)
+    logistic: LogisticSettings = field(default_factory=LogisticSettings)
+    epidemic: EpidemicSettings = field(default_factory=EpidemicSettings)
     level: Annotated[float, Meta(gt=0, lt=1, description="The intervals' probability.")] = 0.9
     seed: Annotated[Whole, Meta(description="The same seed gives the same maps.")] = 0
     truth: Annotated[str | None, Meta(description="A clean image to score against.")] = None
