@@ -1,11 +1,13 @@
 """`restore`: the command's own path, on arrays."""
 
 import os
+from contextlib import ExitStack
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from bayesrestore import plugins
 from bayesrestore.batch.cores import available_cores
 from bayesrestore.files.image import Image
 from bayesrestore.files.read import image_from_array
@@ -27,7 +29,8 @@ def restore(
 
     The options are the command's, with underscores: `psf`, `mask`, `sigma`, `gain`, `prior`,
     `weight`, `solver`, `level`, `ess`, `seed`, `truth` and any other recipe key. Wherever the
-    command takes a file, an array or a path will do. NaN marks missing pixels.
+    command takes a file, an array or a path will do. NaN marks missing pixels. `prior` may also
+    be a Prior, and `denoiser` a function of an image and its noise sd.
 
     `task` is "poisson" for photon counts. Left out, it follows from the options: a camera option
     means "poisson", and anything else Gaussian noise.
@@ -36,8 +39,13 @@ def restore(
     >>> result.restored, result.lower, result.upper, result.report["verdict"]
     """
     arrays: dict[str, Image] = {}
+    objects = ExitStack()
 
     def as_setting(name: str, value: Any) -> Any:
+        if name in ("prior", "denoiser") and not isinstance(value, dict):
+            if not isinstance(value, str | os.PathLike):
+                return objects.enter_context(plugins.lent(value))
+            plugins.allow(os.fspath(value))
         if isinstance(value, os.PathLike):
             return os.fspath(value)
         if name == "aperture" and np.asarray(value, object).ndim and not isinstance(value[0], str):
@@ -56,12 +64,13 @@ def restore(
     source = image_from_array(image, axes)
     given = {name: as_setting(name, value) for name, value in options.items() if value is not None}
     recipe = build_recipe(settings_from_options(given | {"task": task or _task_for(given)}))
-    return restore_image(
-        source,
-        recipe,
-        load=lambda name: arrays[name] if name in arrays else load_file(name),
-        jobs=jobs or available_cores(),
-    )
+    with objects:
+        return restore_image(
+            source,
+            recipe,
+            load=lambda name: arrays[name] if name in arrays else load_file(name),
+            jobs=jobs or available_cores(),
+        )
 
 
 def _task_for(options: dict[str, Any]) -> str:

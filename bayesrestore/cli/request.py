@@ -52,6 +52,7 @@ def recipe_from(
 
 def changes_from(inputs: Sequence[str], options: Mapping[str, Any]) -> dict[str, Any]:
     """The recipe keys that the command line sets."""
+    from bayesrestore import plugins
     from bayesrestore.recipe.build import check_settings
     from bayesrestore.recipe.keys import settings_from_options
     from bayesrestore.recipe.load import parse_assignments
@@ -64,7 +65,10 @@ def changes_from(inputs: Sequence[str], options: Mapping[str, Any]) -> dict[str,
     if inputs:
         given["input"] = [Path(text) if text not in ("", "-") else text for text in inputs]
     changes = check_settings(settings_from_options(given))
-    return changes | parse_assignments(options.get("set", ()))
+    changes |= parse_assignments(options.get("set", ()))
+    for key in ("prior.name", "denoiser.name"):
+        plugins.allow(changes.get(key) or "")
+    return changes
 
 
 def recipe_settings(argument: str) -> dict[str, Any]:

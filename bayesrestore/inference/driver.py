@@ -139,7 +139,8 @@ def _burn_in(
     states = [first, copy.deepcopy(first)][: min(LINEAGES, plan.chains)]
     rngs = [stream(*plan.key, 0, lineage) for lineage in range(len(states))]
     done, time = 0, 1.0
-    for window in _windows(limit // 4 if plan.burn_in is None else plan.burn_in):
+    longest = 0 if sampler.is_independent else limit // 4
+    for window in _windows(longest if plan.burn_in is None else plan.burn_in):
         centre = np.array(subject.view(states[0].x), np.float32).reshape(-1)
         members = [_chain(state, rng, 256, 0) for state, rng in zip(states, rngs, strict=True)]
         chains = Chains(members, Moments.about(centre), None, _thin(sampler, window))

@@ -7,6 +7,7 @@ from bayesrestore.optics.names import is_named_psf, parse_psf
 from bayesrestore.pipeline.apertures import apertures_of
 from bayesrestore.recipe.applications import APPLICATIONS
 from bayesrestore.recipe.build import is_comparison, revise
+from bayesrestore.recipe.denoiser import DenoiserSettings
 from bayesrestore.recipe.keys import settings_of
 from bayesrestore.recipe.schema import Recipe
 from bayesrestore.solvers.catalogue import find_solver
@@ -27,6 +28,16 @@ def check_recipe(recipe: Recipe) -> None:
         raise RecipeError(
             f"The prior {name} works with --solver {' or '.join(prior.only_solvers)}, not with "
             f"{recipe.solver.name}."
+        )
+    if recipe.denoiser != DenoiserSettings() and name != "denoiser":
+        raise RecipeError(
+            f"The prior {name} with the solver {recipe.solver.name} uses no denoiser. Drop "
+            "--denoiser, or give --solver pnp-sgs or pnp-admm and no --prior."
+        )
+    if recipe.device != "cpu" and name not in ("denoiser", "implicit"):
+        raise RecipeError(
+            f"The solver {recipe.solver.name} runs on the CPU only. Drop --device, or give a "
+            "solver with a network, such as --solver pnp-sgs."
         )
     if not prior.has_weight and recipe.prior.weight != "auto":
         raise RecipeError(f"The prior {name} has no weight. Drop --weight.")
@@ -72,6 +83,12 @@ def with_method(recipe: Recipe) -> Recipe:
     if recipe.prior.name == "auto":
         needed = None if solver == "auto" else find_solver(solver).default_prior
         usual = BEST_PRIOR if recipe.prior.weight == "auto" else "tv"
+        if solver == "auto" and recipe.denoiser.name != "auto":
+            needed = "denoiser"
         recipe = revise(recipe, {"prior.name": needed or usual})
+    if recipe.prior.name == "denoiser" and recipe.denoiser.name == "auto":
+        from bayesrestore.denoisers.catalogue import default_denoiser
+
+        recipe = revise(recipe, {"denoiser.name": default_denoiser()})
     solver = build_prior(recipe).default_solver if solver == "auto" else solver
     return revise(recipe, {"solver.name": solver})

@@ -64,6 +64,8 @@ def run_report(records: Sequence[Record], recipe: Recipe, remarks: Remarks) -> d
 def image_report(records: Sequence[Record], recipe: Recipe, remarks: Remarks) -> dict[str, Any]:
     weight = None if recipe.prior.weight == "auto" else recipe.prior.weight
     report: dict[str, Any] = {"prior": recipe.prior.name, "weight": weight}
+    if recipe.prior.name == "denoiser":
+        report |= {"denoiser": recipe.denoiser.name, "device": recipe.device}
     noise = recipe.noise
     if recipe.task == "poisson":
         camera = {"gain": noise.gain, "offset": noise.offset, "read_noise": noise.read_noise}

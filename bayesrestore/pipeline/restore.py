@@ -30,6 +30,7 @@ from bayesrestore.pipeline.tiles import cut_tiles, overlap, tile_side
 from bayesrestore.pipeline.weight import estimate_weight
 from bayesrestore.recipe.build import revise
 from bayesrestore.recipe.schema import Recipe
+from bayesrestore.solvers.catalogue import find_solver
 
 TUNING_SHARE = 0.15  # of a run's time
 
@@ -55,6 +56,7 @@ def restore_image(
     began = time.perf_counter()
     check_recipe(recipe)
     recipe, remarks, workers = with_method(recipe), Remarks(), Workers(jobs)
+    remarks.note(*find_solver(recipe.solver.name).caveats)
     observed = observe(image, recipe, load, remarks)
     layout = observed.layout
     truth = None if recipe.truth is None else layout.align(load(recipe.truth), "truth")
@@ -138,6 +140,8 @@ def _models(
         if not prior.has_weight:
             return model
         (weight,) = observed.layout.pick(recipe.prior.weight, number, "--weight", by_colour=False)
+        if isinstance(weight, str) and not prior.tunes_weight:
+            return model
         if isinstance(weight, str):
             share, progress = workers.share(count), stage.part(number, count)
             weight = estimate_weight(plane, model, recipe, number, share, progress)

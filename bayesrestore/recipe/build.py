@@ -85,7 +85,7 @@ def check_settings(settings: Mapping[str, Any], prefix: str = "") -> dict[str, A
         key = find_key(dotted)
         value = read_value(key, value)
         if key.name.endswith(".name") and isinstance(value, str) and not is_path(key.name, value):
-            value = value.strip().lower()
+            value = value.strip() if "/" in value else value.strip().lower()  # a hub name
         if key.name in VARIANT_KEYS and value is not None:
             value = [_check_variant(key.name, item) for item in value]
         if key.name == "version" and value > FORMAT_VERSION:

@@ -9,17 +9,28 @@ from typing import Any
 from msgspec import inspect as types
 
 from bayesrestore.optics.names import is_named_psf
+from bayesrestore.plugins import split_member
 from bayesrestore.recipe.applications import APPLICATION_WORDS
 from bayesrestore.recipe.keys import KEYS, alternatives
 
 STANDARD_STREAM = "-"
 
 # Free text names a file, except under these keys.
-WORD_KEYS = APPLICATION_WORDS | {"label", "prior.wavelet", "aperture", "axes", "hdu", "solver.name"}
+WORD_KEYS = APPLICATION_WORDS | {
+    "label",
+    "prior.wavelet",
+    "aperture",
+    "axes",
+    "device",
+    "hdu",
+    "solver.name",
+}
 # Lists whose items hold further recipe keys.
 VARIANT_KEYS = ("cases", "solvers")
 # `vae:faces.safetensors` names a kind of prior, then its file. One letter would be a drive.
 KIND_OF_FILE = re.compile(r"[A-Za-z]{2,}:(?=.)")
+# A denoiser such as `google/ddpm-cifar10-32`, unless a folder has that name.
+HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*(?<!\.py)(?<!\.pt2)")
 
 
 def is_path(key: str, value: Any) -> bool:
@@ -27,6 +38,8 @@ def is_path(key: str, value: Any) -> bool:
         return False
     if key == "input":
         return value != STANDARD_STREAM
+    if key == "denoiser.name" and HUB_NAME.fullmatch(value):
+        return os.path.isdir(value)  # noqa: PTH112 (never raises)
     if key.endswith(".name"):  # a word, or the file of something trained
         return bool(KIND_OF_FILE.match(value)) or any(mark in value for mark in "./\\")
     if key.endswith("psf") and is_named_psf(value):
@@ -48,8 +61,8 @@ def map_paths(settings: Mapping[str, Any], change: Callable[[str, str], str]) ->
             return map_paths(value, change)
         if not is_path(key, value):
             return value
-        kind, path = _split_kind(key, value)
-        return kind + change(key, path)
+        kind, path, member = _split_name(key, value)
+        return kind + change(key, path) + member
 
     return {key: visit(key, value) for key, value in settings.items()}
 
@@ -57,16 +70,19 @@ def map_paths(settings: Mapping[str, Any], change: Callable[[str, str], str]) ->
 def paths_in(settings: Mapping[str, Any]) -> list[tuple[str, str]]:
     """Each path with its key."""
     return [
-        (key, _split_kind(key, item)[1])
+        (key, _split_name(key, item)[1])
         for key, value in settings.items()
         for item in (value if isinstance(value, list) else [value])
         if is_path(key, item)
     ]
 
 
-def _split_kind(key: str, value: str) -> tuple[str, str]:
-    found = KIND_OF_FILE.match(value) if key.endswith(".name") else None
-    return (found[0], value[found.end() :]) if found else ("", value)
+def _split_name(key: str, value: str) -> tuple[str, str, str]:
+    """The path, between what may come before it (`vae:`) and after it (`:MyPrior`)."""
+    if not key.endswith(".name"):
+        return "", value, ""
+    found = KIND_OF_FILE.match(value)
+    return (found[0], value[found.end() :], "") if found else ("", *split_member(value))
 
 
 def locate(text: str, folder: Path) -> str:

@@ -11,6 +11,7 @@ from bayesrestore.recipe.applications import (
     TableSettings,
 )
 from bayesrestore.recipe.comparison import Degradation, Variant
+from bayesrestore.recipe.denoiser import DenoiserSettings
 from bayesrestore.recipe.method import PriorSettings, SolverSettings
 from bayesrestore.recipe.section import (
     Count,
@@ -71,7 +72,9 @@ class Recipe(Section, frozen=True, kw_only=True):
     ] = "open"
     noise: Noise = field(default_factory=Noise)
     prior: PriorSettings = field(default_factory=PriorSettings)
+    denoiser: DenoiserSettings = field(default_factory=DenoiserSettings)
     solver: SolverSettings = field(default_factory=SolverSettings)
+    device: Annotated[str, Meta(description="Where networks run: cpu, cuda or cuda:N.")] = "cpu"
     table: TableSettings = field(default_factory=TableSettings)
     nonlinear: NonlinearSettings = field(default_factory=NonlinearSettings)
     logistic: LogisticSettings = field(default_factory=LogisticSettings)

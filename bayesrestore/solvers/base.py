@@ -35,6 +35,8 @@ class Sampler(ABC, Generic[State]):
     thin: ClassVar[int] = 1
     # Steps allowed for each effective draw before a run gives up.
     patience: ClassVar[int] = 5000
+    # Whether each step is a fresh draw, so that there is no start to forget.
+    is_independent: ClassVar[bool] = False
 
     # Flat indices of pixels that must converge too, where random ones would miss the action.
     landmarks: NDArray[np.intp] | None = None
@@ -72,6 +74,9 @@ class Sampler(ABC, Generic[State]):
 class Optimiser(ABC, Generic[State]):
     """An iteration whose `x` tends to a point estimate."""
 
+    # The steps after which it is done, if it follows a schedule rather than seeking a fixed point.
+    length: int | None = None
+
     @abstractmethod
     def init(self) -> State: ...
 
@@ -96,6 +101,8 @@ class Entry:
     default_prior: str | None = None
     # Raises RecipeError for a model that the solver cannot take.
     check: Callable[[Recipe], None] = lambda recipe: None
+    # Notes for the report, such as that its draws are only approximate.
+    caveats: tuple[str, ...] = ()
 
 
 def white_noise(rng: np.random.Generator, shape: tuple[int, ...]) -> Array:

@@ -32,6 +32,8 @@ class Prior(ABC):
     grid_multiple: ClassVar[int] = 1
     # Whether there is a weight for `--weight auto` to estimate.
     has_weight: ClassVar[bool] = True
+    # If not, `--weight auto` keeps the weight that the prior is built with.
+    tunes_weight: ClassVar[bool] = True
     # Whether adding a constant to x leaves the value as it is.
     ignores_offset: ClassVar[bool] = True
     # What `--solver auto` means with this prior.

@@ -5,6 +5,7 @@ from importlib import import_module
 
 from msgspec.structs import replace
 
+from bayesrestore import plugins
 from bayesrestore.errors import RecipeError, unknown_name
 from bayesrestore.model.priors.base import Prior
 from bayesrestore.model.priors.summed import Summed
@@ -18,7 +19,7 @@ FAMILIES = {
     "wavelets": ("wavelet", "undecimated", "wavelet-l2"),
     "box": ("box",),
     "experts": ("experts",),
-    "denoiser": ("denoiser",),
+    "denoiser": ("denoiser", "implicit"),
     "spikes": ("spikes",),
     "generative": ("vae", "flow"),
 }
@@ -36,8 +37,25 @@ def build_prior(recipe: Recipe) -> Prior:
     return Summed(1.0, _build_one(recipe), tuple(added))
 
 
+def _own(name: str) -> Prior:
+    """A researcher's subclass of Prior, or an instance of one."""
+    member = plugins.load_member(name, "--prior")
+    try:
+        prior = member(1.0) if isinstance(member, type) and issubclass(member, Prior) else member
+    except TypeError as error:
+        raise RecipeError(f"{name} cannot be made from a weight alone: {error}.") from error
+    if not isinstance(prior, Prior):
+        raise RecipeError(
+            f"{name} is not a prior. Subclass bayesrestore.model.priors.base.Prior, or give a "
+            "denoising function with --denoiser."
+        )
+    return prior
+
+
 def _build_one(recipe: Recipe) -> Prior:
     """A name may carry a file, as in `vae:faces.npz`. A bare file holds trained experts."""
+    if plugins.is_code(recipe.prior.name):
+        return _own(recipe.prior.name)
     name = recipe.prior.name.partition(":")[0].lower()
     if name not in PRIORS and any(mark in recipe.prior.name for mark in "./\\"):
         name = "experts"
