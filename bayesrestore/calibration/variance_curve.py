@@ -39,7 +39,7 @@ class VarianceCurve:
     variance: Array
     ceiling: Array  # the variance before the scene's likely part was taken off
     error: Array  # relative
-    texture: float  # the coarser patterns' excess over the noise, in the calmest patches
+    texture: Array  # the coarser patterns' excess over the noise, in the calmest patches
     passed: float  # the share of the scene's finest texture that the blur lets through
 
     def predicted(self, line: Line) -> Array:
@@ -48,11 +48,14 @@ class VarianceCurve:
     def contradicts(self, line: Line) -> bool:
         """Whether the noise is clearly not what `line` says, whatever the scene."""
         expected, margin = self.predicted(line), _TOLERANCE + 3 * self.error
-        too_quiet = np.count_nonzero(self.ceiling * (1 + margin) < expected)
+        # The few calmest patches of a small image are picked partly for their luck.
+        too_quiet = np.count_nonzero(self.ceiling * (1 + margin + 2 * self.error) < expected)
         if too_quiet > self.level.size / 6 or (self.ceiling * (1.5 + 2 * margin) < expected).any():
             return True
         excess = self.variance / (1 + margin) - expected
-        if np.mean(excess > self.grain(line)) > 0.7:
+        # Noise is white, so a point whose coarser patterns are much stronger proves nothing.
+        is_white = self.passed * self.texture < self.variance
+        if np.mean(excess > self.grain(line)) > 0.7 and is_white.any():
             return True
         # Only faint texture could pass for a steeper straight line over the whole range.
         fit = self.fit()
@@ -60,12 +63,12 @@ class VarianceCurve:
         is_clear = np.mean(excess > self.grain(line) / 8) > 0.25
         unexplained = (fit.slope - 4 * fit.slope_error - 1.2 * line.slope) * np.ptp(self.level)
         is_clear |= unexplained > self.grain(line)
-        return bool(is_steeper and is_clear and fit.scatter < 0.03)
+        return bool(is_steeper and is_clear and is_white.any() and fit.scatter < 0.03)
 
     def grain(self, line: Line) -> float:
         """How much variance texture may have added to every point."""
         return self.passed * max(
-            float(_GRAIN * (self.level[-1] - line.zero)) ** 2, self.texture / 2
+            float(_GRAIN * (self.level[-1] - line.zero)) ** 2, float(np.median(self.texture)) / 2
         )
 
     def fit(self, *, slope: float | None = None, zero: float | None = None) -> Line:
@@ -109,7 +112,10 @@ def measure_curve(values: Array, psf: Array | None) -> VarianceCurve | None:
             break
     highest, lowest = patches.rows.max(1), patches.rows.min(1)
     clipped = highest == highest.max(where=usable, initial=-np.inf)
-    usable &= (highest > lowest) & ~(clipped & (clipped.mean() < 0.8))
+    usable &= highest > lowest
+    # Among a few counts the highest is an ordinary value, and dropping it would hide noise.
+    if np.unique(highest[usable]).size >= 8 and clipped.mean() < 0.8:
+        usable &= ~clipped
     fewest = _FEWEST_PIXELS * patches.overlap / patches.rows.shape[1]
     if np.count_nonzero(usable) < fewest or min(sides) < 2:
         return None
@@ -121,7 +127,7 @@ def measure_curve(values: Array, psf: Array | None) -> VarianceCurve | None:
     if not noisy:
         return None
     variance, ceiling, error, level, texture = np.array(noisy).T
-    texture = max(0.0, float(np.median(texture - variance)))
+    texture = np.maximum(texture - variance, 0)
     return VarianceCurve(level, variance, ceiling, error, texture, _finest_passed(psf))
 
 

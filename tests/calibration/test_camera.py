@@ -36,6 +36,13 @@ def test_a_camera_is_found(peak, gain, offset, read_noise):
     assert found.warnings == []
 
 
+def test_small_dim_frames_stay_counts():
+    rng = np.random.default_rng(0)
+    for side, peak in [(24, 0.3), (24, 1), (32, 5), (24, 30)] * 25:
+        counts = rng.poisson(BLURRED[:side, :side] * peak) * 1.0
+        assert estimate_camera(counts, None) == (1, 0, 0, [], [])
+
+
 def test_a_stack_with_holes_and_saturation():
     light = 300 * ndimage.gaussian_filter(np.random.default_rng(1).random((24, 64, 64)) ** 400, 3)
     values = np.minimum(exposure(light * 100, 3.3, 100, 2), 1023)
