@@ -1,0 +1,59 @@
+"""The renewal model of Pascal, Abry, Pustelnik and others (2022).
+
+Z_t ~ Poisson(I_t), with I_t = R_t Φ_t + O_t and Φ the recent cases, weighted by the serial
+interval. For R ≥ 0 and I ≥ 0 the potential is
+
+    Σ_t (I_t − Z_t log I_t) + λ_R ‖D₂R‖₁ + Σ_t λ_t |O_t|,    D₂ = (¼, −½, ¼).
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from bayesrestore.arrays import Array, Mask
+
+SERIAL_MEAN, SERIAL_SD = 1.87 / 0.28, 1.87 / math.sqrt(0.28)  # of Covid-19, in days
+PUBLISHED_SMOOTHNESS = 3.5  # times the sd of the counts
+PUBLISHED_OUTLIER_WEIGHT = 0.05
+STENCIL_SCALE = 0.25
+
+
+@dataclass(frozen=True)
+class Renewal:
+    counts: Array  # Z, and 0 where it is not seen
+    recent: Array  # Φ
+    seen: Mask
+    smoothness: float  # λ_R
+    outlier_weights: Array  # λ_t
+
+    @property
+    def bend_weight(self) -> float:
+        """The weight on plain second differences, (1, −2, 1)."""
+        return STENCIL_SCALE * self.smoothness
+
+    def potential(self, r: Array, intensity: Array) -> float:
+        counts, light = self.counts[self.seen], intensity[self.seen]
+        errors = self.outlier_weights * np.abs(intensity - r * self.recent)
+        misfit = light.sum() - counts[counts > 0] @ np.log(light[counts > 0])
+        return misfit + self.bend_weight * np.abs(np.diff(r, 2)).sum() + errors[self.seen].sum()
+
+
+def serial_interval(mean: float = SERIAL_MEAN, sd: float = SERIAL_SD) -> Array:
+    """A Gamma density at lags of 1 day and more, out to 5 sd, with sum 1."""
+    lags = np.arange(1, math.ceil(mean + 5 * sd) + 1)
+    log_density = ((mean / sd) ** 2 - 1) * np.log(lags) - lags * mean / sd**2
+    density = np.exp(log_density - log_density.max())
+    return density / density.sum()
+
+
+def recent_cases(counts: Array, serial: Array) -> Array:
+    """Φ for each day after the first. Early on, the weights are cut short and sum to 1 again."""
+    days = len(counts) - 1
+    covered = np.convolve(np.ones(days), serial)[:days]
+    return np.convolve(counts[:-1], serial)[:days] / np.maximum(covered, 1e-300)
+
+
+def error_scale(recent: Array) -> Array:
+    """What a day's reporting error is a share of."""
+    return recent + 1
