@@ -15,10 +15,11 @@ if TYPE_CHECKING:
 # What the launchers of Open MPI, of MPICH and its relatives, and of Slurm tell each rank.
 _SIZE_VARIABLES = ("OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_STEP_NUM_TASKS")
 _RANK_VARIABLES = ("OMPI_COMM_WORLD_RANK", "PMI_RANK", "SLURM_PROCID")
-_FAILURE_SECONDS = 5.0  # how long a failed rank waits to learn whether the others fail too
+FAILURE_SECONDS = 5.0  # how long a failed rank waits to learn whether the others fail too
 _LONGEST_NAP = 0.01
 
 _exits: list["Intracomm"] = []  # a communicator that only `leave` uses, once MPI has started
+_last_words: list[str] = []
 
 
 @cache
@@ -54,20 +55,31 @@ def wait_until(is_done: Callable[[], object], seconds: float = float("inf")) -> 
     return True
 
 
-def leave(status: int, message: str = "") -> int:
-    """Say a failure's `message`, end this rank's part in the job, and give its exit status.
+def complain(message: str) -> None:
+    """Say why the command fails. In an MPI job `leave` says it, once for all ranks."""
+    if _exits:
+        _last_words.append(message)
+    elif _launcher_says(_RANK_VARIABLES) == 0 or _is_alone():
+        _say(message)
 
-    What all ranks have to say is said once. A rank that fails alone ends the whole job.
-    """
+
+def abort(message: str, status: int = 1) -> None:
+    """End every rank at once. Results are safe from that at any moment."""
+    _say(f"{message} The other ranks cannot go on, so the job ends.".strip())
+    time.sleep(0.2)  # the launcher drops what it has not yet passed on
+    _exits[0].Abort(status)
+
+
+def leave(status: int) -> int:
+    """End this rank's part in the job, and give its exit status. A lone failure ends the job."""
     if not _exits:
-        _say(message if _launcher_says(_RANK_VARIABLES) == 0 or _is_alone() else "")
         return status
     from mpi4py import MPI
 
-    ranks = _exits.pop()
-    if not wait_until(ranks.Ibarrier().Test, _FAILURE_SECONDS if message else float("inf")):
-        _say(f"{message} (Rank {ranks.rank} of {ranks.size} stopped, which ends the job.)")
-        ranks.Abort(status)
+    ranks, message = _exits[0], " ".join(_last_words)
+    has_failed = message or status > 128
+    if not wait_until(ranks.Ibarrier().Test, FAILURE_SECONDS if has_failed else float("inf")):
+        abort(f"{message} That was rank {ranks.rank} of {ranks.size}.", status)
     endings = ranks.allgather((status, message))
     if ranks.rank == 0:
         _say("\n".join(dict.fromkeys(said for _, said in endings if said)))

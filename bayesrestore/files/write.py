@@ -12,6 +12,7 @@ from bayesrestore.errors import InputError, RecipeError
 from bayesrestore.files.formats.npy import write_npy
 from bayesrestore.files.image import Image
 from bayesrestore.files.read import FITS_SUFFIXES
+from bayesrestore.paging import bands
 
 DISPLAY_FORMATS = ("png", "jpeg", "bmp", "gif", "webp")
 
@@ -66,13 +67,18 @@ def write_picture(stream: BinaryIO, values: NDArray[Any], like: Image) -> None:
     if stored.kind in "iu":
         deep = stored.itemsize > 1
     else:
-        deep = bool(np.fmax.reduce(values, axis=None) > 255.5)
+        deep = any((values[band] > 255.5).any() for band in bands(values))
     depth = np.iinfo(np.uint16 if deep else np.uint8)
-    levels = np.rint(np.clip(np.nan_to_num(values.astype(np.float32, copy=False)), 0, depth.max))
-    missing = np.atleast_3d(np.isnan(values)).any(axis=2)
+    levels, missing = np.empty(values.shape, depth.dtype), np.zeros(values.shape[:2], bool)
+    for band in bands(values):
+        part = values[band].astype(np.float32, copy=False)
+        if np.isnan(part).any():
+            missing[band[:2]] = np.atleast_3d(np.isnan(part)).any(axis=2)
+            part = np.nan_to_num(part)
+        levels[band] = np.rint(np.clip(part, 0, depth.max))
     if missing.any():
-        levels = np.dstack([levels, np.where(missing, 0, depth.max)])
-    write_png(stream, levels.astype(depth.dtype), like)
+        levels = np.dstack([levels, ~missing * depth.dtype.type(depth.max)])
+    write_png(stream, levels, like)
 
 
 def _write(stream: BinaryIO, suffix: str, values: NDArray[Any], like: Image) -> None:

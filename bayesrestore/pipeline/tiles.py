@@ -41,18 +41,21 @@ def tile_side(plane: Observation, prior: Prior) -> int:
 
 
 def cut_tiles(shape: Shape, side: int, margin: int, periodic: bool) -> list[Tile]:
-    """`shape` is spatial. In a periodic image, windows go on across the edges."""
+    """Tiles of nearly equal size. `shape` is spatial, and a `side` of 0 leaves it whole."""
     spans = []
     for axis, size in enumerate(shape):
         count = math.ceil(size / side) if side and axis >= len(shape) - TILED_AXES else 1
-        edges = [size * i // count for i in range(count + 1)]
-        low, high = (-margin, size + margin) if periodic and side else (0, size)
         spans.append(
-            [
-                (slice(a, b), slice(max(a - margin, low), min(b + margin, high)))
-                if size > 1
-                else (slice(a, b), slice(a, b))
-                for a, b in pairwise(edges)
-            ]
+            [slice(a, b) for a, b in pairwise(size * i // count for i in range(count + 1))]
         )
-    return [Tile(*map(tuple, zip(*choice, strict=True))) for choice in product(*spans)]
+    cores = list(product(*spans))
+    return [around(core, margin if len(cores) > 1 else 0, shape, periodic) for core in cores]
+
+
+def around(core: Window, margin: int, shape: Shape, periodic: bool) -> Tile:
+    """In a periodic image, the window goes on across the edges."""
+    window = []
+    for span, size in zip(core, shape, strict=True):
+        low, high = (-margin, size + margin) if periodic and size > 1 else (0, size)
+        window.append(slice(max(span.start - margin, low), min(span.stop + margin, high)))
+    return Tile(core, tuple(window))

@@ -2,6 +2,7 @@
 
 import bz2
 import gzip
+import io
 import threading
 import warnings
 from collections.abc import Iterator
@@ -15,9 +16,17 @@ from numpy.typing import NDArray
 
 from bayesrestore.errors import InputError
 from bayesrestore.files.formats import fits_header
-from bayesrestore.files.formats.pixels import Source, open_source, require_size, with_missing
+from bayesrestore.files.formats.pixels import (
+    Source,
+    open_source,
+    require_size,
+    with_missing,
+    write_bands,
+)
 from bayesrestore.files.image import Image
+from bayesrestore.paging import is_mapped
 
+BLOCK_BYTES = 2880
 # Types that FITS lacks are stored with the opposite signedness, shifted by BZERO.
 SHIFTED_TYPES = {
     ("u1", -(2**7)): np.int8,
@@ -72,7 +81,19 @@ def write_fits(stream: BinaryIO, values: NDArray[Any], axes: str, like: Image) -
         primary = fits.PrimaryHDU(np.expand_dims(values, degenerate))
         primary.header.extend(fits_header.cards_for_result(like, axes), strip=False, end=True)
         tables = [table.copy() for table in like.metadata.get("fits_distortion", ())]
-        fits.HDUList([primary, *tables]).writeto(stream, output_verify="silentfix+ignore")
+        hdus = fits.HDUList([primary, *tables])
+        if not (is_mapped(values) and values.dtype.kind == "f"):
+            hdus.writeto(stream, output_verify="silentfix+ignore")
+            return
+        # astropy would swap the bytes of the whole map in memory.
+        hdus.verify("silentfix+ignore")
+        hdus.update_extend()
+        stream.write(primary.header.tostring().encode("ascii"))
+        write_bands(stream, values, values.dtype.newbyteorder(">"))
+        stream.write(bytes(-values.nbytes % BLOCK_BYTES))
+        rest = io.BytesIO()
+        fits.HDUList([fits.PrimaryHDU(), *tables]).writeto(rest, output_verify="silentfix+ignore")
+        stream.write(rest.getvalue()[BLOCK_BYTES:])
 
 
 @contextmanager

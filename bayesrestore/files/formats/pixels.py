@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from bayesrestore.arrays import Mask, Shape
 from bayesrestore.errors import InputError
+from bayesrestore.paging import bands
 
 Source = Path | bytes
 
@@ -20,6 +21,12 @@ MAP_FROM_BYTES = 2**26  # smaller files are read, so that they hold no file hand
 
 def open_source(source: Source) -> BinaryIO:
     return io.BytesIO(source) if isinstance(source, bytes) else source.open("rb")
+
+
+def write_bands(stream: BinaryIO, values: NDArray[Any], stored: np.dtype[Any]) -> None:
+    """The raw values in C order, with only a band of them in memory."""
+    for band in bands(values):
+        stream.write(np.ascontiguousarray(values[band], stored).data)
 
 
 def describe_shape(shape: Shape) -> str:
@@ -100,6 +107,5 @@ def as_numbers(values: NDArray[Any], name: str) -> NDArray[Any]:
     if values.dtype.kind != "f":
         return values.astype(values.dtype.newbyteorder("="), copy=False)
     values = values.astype(np.float32 if values.itemsize <= 4 else np.float64, copy=False)
-    # Two reductions find an infinity without a temporary as large as a mapped file.
-    extremes = [np.fmin.reduce(values, axis=None), np.fmax.reduce(values, axis=None)]
-    return with_missing(values, np.isinf(values)) if np.isinf(extremes).any() else values
+    has_infinity = values.size and any(np.isinf(values[band]).any() for band in bands(values))
+    return with_missing(values, np.isinf(values)) if has_infinity else values

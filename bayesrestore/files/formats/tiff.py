@@ -22,8 +22,10 @@ from bayesrestore.files.formats.pixels import (
     samples_last,
     with_missing,
     without_alpha,
+    write_bands,
 )
 from bayesrestore.files.image import Image
+from bayesrestore.paging import is_mapped
 
 # tifffile logs a damaged file and reads what it can. `_require_whole` refuses such a file instead.
 logging.getLogger("tifffile").addHandler(logging.NullHandler())
@@ -65,9 +67,13 @@ def write_tiff(stream: BinaryIO, values: NDArray[Any], axes: str, like: Image) -
         resolution = {"resolution": per_cm, "resolutionunit": "CENTIMETER"}
         if not ome:
             keys |= {"unit": "cm", "spacing": like.spacing.get("Z", 0) / 1e4}
-    tifffile.imwrite(
+    in_bands = is_mapped(values)  # tifffile then lays out the file, and leaves room for them
+    room = tifffile.imwrite(
         stream,
-        values,
+        None if in_bands else values,
+        shape=values.shape,
+        dtype=values.dtype,
+        returnoffset=in_bands,
         imagej=imagej,
         ome=ome,
         bigtiff=values.nbytes >= CLASSIC_TIFF_BYTES,
@@ -76,6 +82,10 @@ def write_tiff(stream: BinaryIO, values: NDArray[Any], axes: str, like: Image) -
         iccprofile=like.metadata.get("icc_profile"),
         **resolution,
     )
+    if in_bands:
+        assert room is not None
+        stream.seek(room[0])
+        write_bands(stream, values, values.dtype)
 
 
 def _read(
