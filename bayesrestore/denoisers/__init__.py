@@ -1,0 +1,1 @@
+"""Denoisers, D(x, noise level): the priors of the plug-and-play solvers."""

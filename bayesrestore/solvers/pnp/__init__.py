@@ -1,0 +1,1 @@
+"""Plug-and-play and diffusion solvers, whose prior is a denoiser."""
