@@ -36,6 +36,8 @@ def restore_all(
         from bayesrestore.pipeline.warm import is_compiled
 
         check_recipe(recipe)
+        if recipe.logistic.private:
+            click.get_current_context().exit(exit_status(_run_study(recipe, how)))
         sources = sources_of(recipe, how)
         with closing(Console(len(sources), quiet=how.quiet, json=how.json)) as console:
             if not is_compiled() and not all(source.problem for source in sources):
@@ -73,6 +75,23 @@ def _restore_to_folder(
         outcomes = [finished[index] for index in range(len(sources))]
         if len(outcomes) > 1:
             console.summarise(outcomes, write_summary(output, outcomes))
+    return outcomes
+
+
+def _run_study(recipe: "Recipe", how: RunOptions) -> list["Outcome"]:
+    from bayesrestore.batch.study import run_study
+
+    with closing(Console(1, quiet=how.quiet, json=how.json)) as console:
+        outcomes = run_study(
+            recipe,
+            how.folder,
+            lambda stage, done: console.progress(0, stage, done),
+            lambda line: click.echo(line, err=True),
+            overwrite=how.overwrite,
+            figure=not how.no_figure,
+        )
+        for outcome in outcomes:
+            console.finish(0, outcome)
     return outcomes
 
 
