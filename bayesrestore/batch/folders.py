@@ -5,7 +5,9 @@ Each result has a workspace, OUTPUT/.bayesrestore/ID/, which one process at a ti
     staging/       the result while it is written; one rename publishes it
     previous/      the result that it replaces, until the user's own files have moved over
     name           which result `previous` belongs to
-    checkpoint-*/  chain state, kept when a run is interrupted
+    checkpoint-*/  chain state, finished tiles and scratch files, kept when a run is interrupted
+
+The chains that could extend a finished result move into it, as hidden files.
 """
 
 import hashlib
@@ -13,7 +15,7 @@ import os
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from bayesrestore.batch.locks import locked
@@ -21,6 +23,7 @@ from bayesrestore.batch.manifest import MANIFEST_NAME, Manifest, read_manifest, 
 from bayesrestore.errors import InputError, RecipeError
 
 WORK_FOLDER = ".bayesrestore"
+KEPT_PREFIX = "kept-"  # as inference.checkpoint names them
 
 
 @dataclass(frozen=True)
@@ -30,6 +33,7 @@ class Slot:
     output: Path
     name: str
     workspace: Path
+    _checkpoints: list[Path] = field(default_factory=list)  # those of this run
 
     @property
     def folder(self) -> Path:
@@ -50,6 +54,10 @@ class Slot:
     def checkpoint(self, key: str) -> Path:
         folder = self.workspace / f"checkpoint-{key}"
         folder.mkdir(exist_ok=True)
+        for kept in self.folder.glob(f".{folder.name}+{KEPT_PREFIX}*.npz"):
+            if not (copy := folder / kept.name.partition("+")[2]).exists():
+                shutil.copyfile(kept, copy)
+        self._checkpoints.append(folder)
         return folder
 
     def drop_checkpoints(self) -> None:
@@ -64,6 +72,9 @@ class Slot:
 
     def publish(self, manifest: Manifest) -> None:
         staging = self.workspace / "staging"
+        for folder in self._checkpoints:
+            for kept in folder.glob(f"{KEPT_PREFIX}*.npz"):
+                kept.rename(staging / f".{folder.name}+{kept.name}")
         write_manifest(staging, manifest)
         self.folder.parent.mkdir(parents=True, exist_ok=True)
         if self.existing():

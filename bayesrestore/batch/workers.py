@@ -1,4 +1,4 @@
-"""Worker processes that each restore one input at a time.
+"""Worker processes on this machine.
 
 The standard pools do not fit: when one of their workers dies they hang or fail every pending job,
 and their workers outlive a killed parent.
@@ -9,84 +9,60 @@ import os
 import signal
 import sys
 import threading
-from collections import deque
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import nullcontext, suppress
+import time
+from collections.abc import Collection
+from contextlib import suppress
 from multiprocessing.connection import Connection, wait
+from typing import Any, NoReturn
 
-from bayesrestore.batch.job import Job, run_job
-from bayesrestore.batch.outcome import Outcome
-from bayesrestore.errors import InputError
-from bayesrestore.files.figure_worker import FigureWorker
+from bayesrestore.batch.dispatch import serve
 
 # A forked worker starts with the libraries loaded. Only Linux forks safely.
-_CONTEXT = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
-_DIED = InputError("its worker process died, perhaps for lack of memory. Try fewer --jobs.")
+_CONTEXT: Any = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
+_SAVING_SECONDS = 2
 
 
-def run_in_workers(
-    jobs: Mapping[int, Job], cores: int, figure: bool, progress: Callable[[int, str, float], None]
-) -> Iterator[tuple[int, Outcome]]:
-    count = min(cores, len(jobs))
-    waiting = deque(jobs)
-    busy: dict[Connection, int] = {}
-    processes = []
+class Processes:
+    """A pool of `count` workers, each with `cores` threads."""
 
-    def start_worker() -> Connection:
+    def __init__(self, count: int, cores: int, figure: bool) -> None:
+        self._settings = (cores, figure)
+        self._processes: dict[Connection, Any] = {}
+        self.lines = [self.replace(None) for _ in range(count)]
+
+    def ready(self, busy: Collection[Connection]) -> Collection[Any]:
+        return wait(busy)
+
+    def replace(self, dead: Connection | None) -> Connection:
         ours, theirs = _CONTEXT.Pipe()
-        process = _CONTEXT.Process(target=_serve, args=(theirs, cores // count, figure))  # type: ignore[attr-defined]
-        process.start()
-        processes.append(process)
+        self._processes[ours] = _CONTEXT.Process(target=_work, args=(theirs, *self._settings))
+        self._processes[ours].start()
         theirs.close()
         return ours
 
-    def hand_out(worker: Connection) -> None:
-        if waiting:
-            busy[worker] = waiting.popleft()
-        with suppress(OSError):  # a dead worker is noticed when it is next read
-            worker.send(jobs[busy[worker]] if worker in busy else None)
-
-    try:
-        for _ in range(count):
-            hand_out(start_worker())
-        while busy:
-            ready = wait(busy)
-            for worker in [worker for worker in busy if worker in ready]:
-                try:
-                    message = worker.recv()
-                except (EOFError, OSError):
-                    number = busy.pop(worker)
-                    if waiting:
-                        hand_out(start_worker())
-                    yield number, Outcome.failure(jobs[number].source.label, _DIED)
-                    continue
-                if isinstance(message, Outcome):
-                    number = busy.pop(worker)
-                    hand_out(worker)
-                    yield number, message
-                else:
-                    progress(busy[worker], *message)
-    finally:
-        for process in processes:
-            if busy:
-                process.kill()  # results are safe from a kill at any moment
+    def close(self, busy: Collection[Connection]) -> None:
+        """Those still at work get a moment to save their chains."""
+        for line, process in self._processes.items():
+            with suppress(OSError):
+                process.terminate() if line in busy else line.send(None)
+        deadline = time.monotonic() + _SAVING_SECONDS
+        for process in self._processes.values():
+            process.join(max(deadline - time.monotonic(), 0))
+            process.kill()  # results are safe from a kill at any moment
             process.join()
 
 
-def _serve(parent: Connection, cores: int, wants_figure: bool) -> None:
+def _work(parent: Connection, cores: int, figure: bool) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle
-    signal.signal(signal.SIGTERM, signal.SIG_DFL)
-    sending = threading.Lock()
-
-    def report(stage: str, fraction: float) -> None:
-        with sending:
-            parent.send((stage, fraction))
-
-    with FigureWorker() if wants_figure else nullcontext() as figure:
+    with suppress(EOFError, OSError, KeyboardInterrupt):
+        signal.signal(signal.SIGTERM, _interrupt_once)
         threading.Thread(target=_die_with_parent, daemon=True).start()
-        with suppress(EOFError, OSError):
-            while job := parent.recv():
-                parent.send(run_job(job, cores, figure, report))
+        serve(parent, cores, figure)
+
+
+def _interrupt_once(number: int, _frame: object) -> NoReturn:
+    signal.signal(number, signal.SIG_IGN)
+    raise KeyboardInterrupt
 
 
 def _die_with_parent() -> None:

@@ -12,7 +12,7 @@ from typing import Any, NoReturn
 
 import click
 
-from bayesrestore import __version__
+from bayesrestore import __version__, cluster
 from bayesrestore.cli import calibrate, compare, info, psf, restore, signals, simulate
 from bayesrestore.errors import RecipeError
 
@@ -34,12 +34,12 @@ class _Commands(click.Group):
         except (KeyboardInterrupt, Exception) as error:
             # An interrupted import can surface as an ImportError.
             if isinstance(error, KeyboardInterrupt) or signals.was_interrupted():
-                click.echo(signals.MESSAGE, err=True)
+                cluster.complain(signals.MESSAGE)
                 ctx.exit(signals.interrupted_status())
 
             from bayesrestore.batch.outcome import explain
 
-            click.echo(f"Error: {explain(error)}", err=True)
+            cluster.complain(f"Error: {explain(error)}")
             ctx.exit(2 if isinstance(error, RecipeError) else 1)
 
 
@@ -88,5 +88,5 @@ def main() -> NoReturn:
             with suppress(OSError, AttributeError):  # a closed pipe, or no stream at all
                 stream.flush()
         # Every file is closed by now. Unloading the numerical libraries would only cost time.
-        os._exit(int(stop.code or 0))
+        os._exit(cluster.leave(int(stop.code or 0)))
     raise AssertionError("click always exits")

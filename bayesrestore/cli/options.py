@@ -64,6 +64,7 @@ OPTIONS = (
     Option("results", "--json", None, "Print one report a line on standard output."),
     Option("results", "--no-figure", None, "Do not draw figure.png."),
     Option("batch", "--share-parameters", None, "Estimate the noise and the weight on the first input and use them for all, so that a series stays comparable."),
+    Option("batch", "--memory", "SIZE", "The memory to stay within, such as 2G or 500M. Tiles shrink to fit it. [default: all there is]"),
     Option("batch", "-j --jobs", "N", "Cores to use. [default: all]", click.IntRange(min=1)),
 )
 # fmt: on
@@ -79,7 +80,7 @@ HEADINGS = {
     "input": "Input",
     "output": "Output",
     "results": "Output",
-    "batch": "Many inputs",
+    "batch": "Many or large inputs",
 }
 
 

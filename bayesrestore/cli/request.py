@@ -1,6 +1,7 @@
 """Split a command's options into the recipe and the way to run it."""
 
 import os
+import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -21,6 +22,7 @@ class RunOptions(NamedTuple):
     overwrite: bool = False
     share_parameters: bool = False
     jobs: int | None = None
+    memory: int | None = None  # bytes
     json: bool = False
     quiet: bool = False
     no_figure: bool = False
@@ -33,12 +35,25 @@ class RunOptions(NamedTuple):
 
 def run_options(options: Mapping[str, Any]) -> RunOptions:
     given = {name: options[name] for name in RunOptions._fields if options.get(name) is not None}
+    if "memory" in given:
+        given["memory"] = _bytes(given["memory"])
     chosen = RunOptions(**given)
     if chosen.folder is None and chosen.json:
         raise RecipeError("-o - and --json both write to standard output. Choose one.")
     if chosen.folder and chosen.emit:
         raise RecipeError("--emit chooses the map for -o -. A folder gets every map.")
     return chosen
+
+
+def _bytes(size: str) -> int:
+    """A bare number counts bytes, unless it is so small that a unit was surely forgotten."""
+    found = re.fullmatch(r"(\d{1,15}(?:\.\d*)?|\.\d+) *(?:([kmgt])(i?))?b?", size.strip().lower())
+    count = 0.0
+    if found:
+        count = float(found[1]) * (1024 if found[3] else 1000) ** " kmgt".index(found[2] or " ")
+    if count < 1e6:
+        raise RecipeError(f"--memory takes a size with its unit, such as 2G or 500M, not {size!r}.")
+    return int(count)
 
 
 def recipe_from(

@@ -2,18 +2,20 @@
 
 import gc
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import closing, nullcontext
-from pathlib import Path
+from contextlib import ExitStack, closing
+from functools import partial
 from typing import TYPE_CHECKING, Any, NoReturn
 
 import click
 
+from bayesrestore import cluster
 from bayesrestore.cli.console import Console, require_pipe, write_to_pipe
 from bayesrestore.cli.request import RunOptions, recipe_from, run_options, sources_of
 from bayesrestore.errors import InputError
 
 if TYPE_CHECKING:
     from bayesrestore.batch.outcome import Outcome
+    from bayesrestore.batch.ranks import Ranks
     from bayesrestore.batch.sources import Source
     from bayesrestore.files.figure_worker import FigureWorker
     from bayesrestore.recipe.schema import Recipe
@@ -25,10 +27,12 @@ def restore_all(
     """Run and exit. `base` gives the settings under the options, once the figure is warming."""
     from bayesrestore.files.figure_worker import FigureWorker
 
-    how = run_options(options)
-    if how.folder is None:
+    world, how = cluster.world(), run_options(options)
+    leads, draws = world is None or world.rank == 0, bool(how.folder) and not how.no_figure
+    if how.folder is None and leads:
         require_pipe()
-    with FigureWorker() if how.folder and not how.no_figure else nullcontext() as figure:
+    with ExitStack() as stack:
+        figure = stack.enter_context(FigureWorker()) if draws and leads else None
         recipe = recipe_from(base(), inputs, options)
 
         from bayesrestore.batch.outcome import exit_status
@@ -38,35 +42,51 @@ def restore_all(
         check_recipe(recipe)
         if recipe.logistic.private:
             click.get_current_context().exit(exit_status(_run_study(recipe, how)))
+        ranks = None
+        if world is not None:
+            from bayesrestore.batch.ranks import Ranks
+
+            ranks = Ranks(world, how.jobs)
+            if not leads:
+                ranks.follow(draws)
+                click.get_current_context().exit(0)
+            stack.enter_context(ranks.lead(figure))
         sources = sources_of(recipe, how)
         with closing(Console(len(sources), quiet=how.quiet, json=how.json)) as console:
             if not is_compiled() and not all(source.problem for source in sources):
                 console.note("Compiling the numerical code. Only the first run waits for this.")
             if how.folder:
-                outcomes = _restore_to_folder(recipe, sources, how.folder, how, figure, console)
+                outcomes = _restore_to_folder(recipe, sources, how, figure, ranks, console)
             else:
-                outcomes = [_restore_to_pipe(recipe, sources[0], how, console)]
+                outcomes = [_restore_to_pipe(recipe, sources[0], how, ranks, console)]
     click.get_current_context().exit(exit_status(outcomes))
 
 
 def _restore_to_folder(
     recipe: "Recipe",
     sources: list["Source"],
-    output: Path,
     how: RunOptions,
     figure: "FigureWorker | None",
+    ranks: "Ranks | None",
     console: Console,
 ) -> list["Outcome"]:
     from bayesrestore.batch.cores import available_cores
-    from bayesrestore.batch.executor import LocalExecutor
+    from bayesrestore.batch.executor import Executor, LocalExecutor
     from bayesrestore.batch.folders import open_output
     from bayesrestore.batch.run import Batch
     from bayesrestore.batch.summary import write_summary
+    from bayesrestore.pipeline.resources import Resources
     from bayesrestore.pipeline.restore import restore_image
 
     gc.freeze()  # the libraries' objects live on: never scan them, nor copy them after a fork
-    batch = Batch(recipe, sources, output, restore_image, how.overwrite, how.share_parameters)
-    executor = LocalExecutor(how.jobs or available_cores(), figure)
+    output, restore = how.folder, partial(restore_image, resources=Resources(how.memory))
+    assert output is not None
+    batch = Batch(recipe, sources, output, restore, how.overwrite, how.share_parameters)
+    executor: Executor = LocalExecutor(how.jobs or available_cores(), figure, how.memory)
+    if ranks is not None:
+        from bayesrestore.batch.ranks import RankExecutor
+
+        executor = RankExecutor(ranks, figure, how.memory)
     finished = {}
     with open_output(output), closing(batch.run(executor, console.progress)) as running:
         for index, outcome in running:
@@ -96,14 +116,13 @@ def _run_study(recipe: "Recipe", how: RunOptions) -> list["Outcome"]:
 
 
 def _restore_to_pipe(
-    recipe: "Recipe", source: "Source", how: RunOptions, console: Console
+    recipe: "Recipe", source: "Source", how: RunOptions, ranks: "Ranks | None", console: Console
 ) -> "Outcome":
-    from functools import partial
-
     from bayesrestore.batch.companions import Matcher
     from bayesrestore.batch.cores import available_cores
     from bayesrestore.batch.job import read_source
     from bayesrestore.batch.outcome import Outcome
+    from bayesrestore.pipeline.resources import Resources
     from bayesrestore.pipeline.restore import restore_image
 
     restoration = restore_image(
@@ -111,6 +130,7 @@ def _restore_to_pipe(
         Matcher(recipe).recipe_for(source),
         jobs=how.jobs or available_cores(),
         progress=partial(console.progress, 0),
+        resources=Resources(how.memory, ranks.crew_for(source) if ranks else None),
     )
     values = getattr(restoration, how.emit or "restored")
     if values is None:

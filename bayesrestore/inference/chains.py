@@ -57,6 +57,8 @@ class Chains:
     bin_spacing: int = 1  # recorded draws from one histogram entry to the next
     steps: int = 0  # taken by each chain
     burn_in: int = 0
+    next_check: int = 0  # the step at which the ESS is next measured
+    goal: float = 0.0  # the highest ESS that a block has aimed at
 
     def advance(
         self,

@@ -4,6 +4,8 @@ import dataclasses
 import json
 import time
 import zipfile
+from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -13,37 +15,93 @@ from bayesrestore.inference.chains import Chain, Chains
 from bayesrestore.inference.summaries import Histograms, Moments, Trace
 from bayesrestore.solvers.base import Sampler
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 SECONDS_BETWEEN_SAVES = 10.0
+SECONDS_BETWEEN_COPIES = 1.0  # in memory, for an interruption to save
+# A finished run's chains are worth keeping if it took this long, and a second for each megabyte.
+LEAST_KEPT_SECONDS = 2.0
+KEPT_PREFIX = "kept-"
+
+Packed = dict[str, Any]  # arrays by number, and under `index` a JSON tree that refers to them
 
 
 class Checkpoint:
-    """One .npz file: arrays by number, and a JSON tree that refers to them. No pickle."""
+    """The file of one run's chains. `ess` is the run's target.
 
-    def __init__(self, path: Path, interval: float = SECONDS_BETWEEN_SAVES) -> None:
-        self.path, self.interval = path, interval
-        self._saved_at = time.monotonic()
+    A file is resumed only under the same `label`. If the run is `extensible`, a second file serves
+    a later run to a higher ESS.
+    """
+
+    def __init__(
+        self,
+        path: Path,
+        interval: float = SECONDS_BETWEEN_SAVES,
+        *,
+        label: str = "",
+        ess: float | None = None,
+        extensible: bool = False,
+    ) -> None:
+        self.path, self.interval, self.ess, self.extensible = path, interval, ess, extensible
+        self.label = label
+        self._kept_path = path.with_name(KEPT_PREFIX + path.name)
+        self._began = self._saved_at = self._copied_at = time.monotonic()
+        self._unsaved: Packed | None = None
 
     def save_if_due(self, chains: Chains, sampler: Sampler[Any]) -> None:
-        if time.monotonic() - self._saved_at >= self.interval:
-            save_tree(self.path, {"tuning": sampler.tuning, "chains": chains})
-            self._saved_at = time.monotonic()
+        now = time.monotonic()
+        # Processes that share a chain must save the same step, or not at all.
+        if sampler.agree(now - self._saved_at) >= self.interval:
+            self._unsaved = None
+            _write(self.path, _pack(self._tree(chains, sampler), np.asarray))
+            self._saved_at = self._copied_at = time.monotonic()
+        elif now - self._copied_at >= SECONDS_BETWEEN_COPIES and not sampler.is_shared:
+            self._unsaved = None  # freed before its successor is made
+            self._unsaved, self._copied_at = _pack(self._tree(chains, sampler), np.array), now
+
+    def rescue(self) -> None:
+        """Save the last copy. The chains themselves were stopped in the middle of a step."""
+        if self._unsaved is not None:
+            with suppress(OSError):
+                _write(self.path, self._unsaved)
+
+    def keep(self, chains: Chains, sampler: Sampler[Any]) -> None:
+        """Call where a run to any higher ESS would have brought the chains too."""
+        seconds = time.monotonic() - self._began
+        if self.extensible and self.ess and seconds >= LEAST_KEPT_SECONDS and not sampler.is_shared:
+            packed = _pack(self._tree(chains, sampler) | {"seconds": seconds}, np.asarray)
+            if sum(array.nbytes for array in packed.values()) <= 1e6 * seconds:
+                _write(self._kept_path, packed)
 
     def load(self, sampler: Sampler[Any], state_type: type) -> Chains | None:
         """Also sets the sampler's tuning. None where there is nothing to resume."""
-        saved = load_tree(self.path, [state_type, Chains, Chain, Trace, Moments, Histograms])
-        if saved is None:
+        types = [state_type, Chains, Chain, Trace, Moments, Histograms]
+        saved = load_tree(self.path, types)
+        if saved is None or saved["ess"] != self.ess:
+            saved = load_tree(self._kept_path, types)
+            saved = saved if saved and self.ess and saved["ess"] < self.ess else None
+        if saved and saved["label"] != self.label:
+            saved = None
+        steps = saved["chains"].steps if saved else -1
+        if sampler.agree(steps) != -sampler.agree(-steps) or saved is None:
             return None
+        self._began -= saved.get("seconds", self.interval)
         sampler.freeze(saved["tuning"])
         return saved["chains"]
+
+    def _tree(self, chains: Chains, sampler: Sampler[Any]) -> dict[str, Any]:
+        return {"label": self.label, "ess": self.ess, "tuning": sampler.tuning, "chains": chains}
 
 
 def save_tree(path: Path, tree: Any) -> None:
     """Write nested dataclasses, tuples, lists, dicts, arrays and generators, all or nothing."""
-    arrays: dict[str, Any] = {}
+    _write(path, _pack(tree, np.asarray))
+
+
+def _pack(tree: Any, as_array: Callable[[Any], Any]) -> Packed:
+    arrays: Packed = {}
 
     def stored(array: Any) -> str:
-        arrays[str(len(arrays))] = np.asarray(array)
+        arrays[str(len(arrays))] = as_array(array)
         return str(len(arrays) - 1)
 
     def encode(node: Any) -> Any:
@@ -69,10 +127,14 @@ def save_tree(path: Path, tree: Any) -> None:
         return node
 
     text = json.dumps({"version": FORMAT_VERSION, "tree": encode(tree)})
+    return arrays | {"index": np.frombuffer(text.encode(), np.uint8)}
+
+
+def _write(path: Path, packed: Packed) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_suffix(".partial")
     with partial.open("wb") as file:
-        np.savez(file, index=np.frombuffer(text.encode(), np.uint8), **arrays)
+        np.savez(file, **packed)
     partial.replace(path)
 
 

@@ -3,7 +3,7 @@
 import copy
 import math
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -22,6 +22,7 @@ LINEAGES = 2  # chains that burn in; the others start as their copies
 FIRST_WINDOW = 16
 TRACE_LENGTH = 2048
 LONGEST_BLOCK = 2000  # steps of each chain between two checks
+LONGEST_SLICE = 64  # and between two chances to save
 
 Progress = Callable[[float], None]
 
@@ -87,20 +88,30 @@ def sample(
     chains = checkpoint.load(sampler, type(first)) if checkpoint else None
     if chains is None:
         warm, time = _burn_in(sampler, first, subject, plan, limit, workers, meter)
-        chains = _fork(warm, sampler, subject, plan, count, length, time)
+        usual = -(-math.ceil(sampler.patience * DEFAULT_ESS) // count)
+        chains = _fork(warm, sampler, subject, plan, count, min(length, usual), time)
         del warm
     del first
     meter.start_sampling(chains.steps * count)
     while True:
+        while steps := min(chains.next_check - chains.steps, LONGEST_SLICE):
+            chains.advance(sampler, subject, steps, workers, meter.tick)
+            if checkpoint:
+                checkpoint.save_if_due(chains, sampler)
         found, worth = _assess(chains, subject, plan)
+        worth = sampler.agree(worth)
+        # Blocks aim at the rungs below the target first, so runs to different targets start alike.
+        rung = _rung_above(worth)
+        is_uncut = chains.steps < length and (plan.burn_in or chains.burn_in < limit // 4)
+        if checkpoint and is_uncut and plan.ess < rung and _is_rung(chains.goal):
+            checkpoint.keep(chains, sampler)
         if chains.steps >= length or (plan.iterations is None and worth >= plan.ess):
             break
-        block = min(_next_block(chains, worth, plan, length), length - chains.steps)
+        aim = plan if plan.iterations else replace(plan, ess=min(plan.ess, rung))
+        _raise_goal(chains, aim)
+        chains.next_check = min(chains.steps + _next_block(chains, worth, aim, length), length)
         if plan.iterations is None and chains.steps:
             meter.expected = min(chains.steps * count * plan.ess / worth, limit)
-        chains.advance(sampler, subject, block, workers, meter.tick)
-        if checkpoint:
-            checkpoint.save_if_due(chains, sampler)
     converged = worth >= (plan.ess if plan.iterations is None else min(plan.ess, DEFAULT_ESS / 2))
     return _summarise(chains, sampler, subject, plan, shape, found, converged)
 
@@ -147,7 +158,7 @@ def _burn_in(
         chains.advance(sampler, subject, window, workers, meter.tick)
         states = [chain.state for chain in members]
         done += window
-        time = window * len(states) / chains.diagnose(subject).ess_mean
+        time = window * len(states) / sampler.agree(chains.diagnose(subject).ess_mean)
         settled = sampler.adapt(states, time)
         if plan.burn_in is None and settled and window > 2 * FIRST_WINDOW and window >= 2.5 * time:
             break
@@ -177,9 +188,8 @@ def _fork(
 ) -> Chains:
     states = [chain.state for chain in warm.members]
     states += [copy.deepcopy(states[i % len(states)]) for i in range(len(states), count)]
-    capacity = max(TRACE_LENGTH, 8 * math.ceil(plan.ess / count))
     kept = 2 * math.ceil(subject.samples / count) + 2
-    members = [_chain(states[i], stream(*plan.key, 1, i), capacity, kept) for i in range(count)]
+    members = [_chain(states[i], stream(*plan.key, 1, i), TRACE_LENGTH, kept) for i in range(count)]
     centre, thin = warm.moments.mean.astype(np.float32), _thin(sampler, length)
     # A window sees too little of a slow pixel's range, so lean towards a wide histogram.
     histograms = Histograms.around(centre, 1.2 * warm.moments.std)
@@ -207,6 +217,25 @@ def _assess(chains: Chains, subject: Subject, plan: Plan) -> tuple[Diagnostics, 
     alone = [diagnose(traces[..., i : i + 1]) for i in range(min(traces.shape[-1], 200))]
     moving = [each.ess for each in alone if each is not UNKNOWN] or [found.ess]
     return found, min(found.ess, float(np.quantile(moving, 0.1)) / subject.functional_demand)
+
+
+def _rung_above(ess: float) -> float:
+    """The rungs are the default ESS and its doubles."""
+    rung = float(DEFAULT_ESS)
+    while rung <= ess:
+        rung *= 2
+    return rung
+
+
+def _is_rung(ess: float) -> bool:
+    return ess == _rung_above(ess / 2)
+
+
+def _raise_goal(chains: Chains, aim: Plan) -> None:
+    chains.goal = max(chains.goal, aim.ess)
+    capacity = max(TRACE_LENGTH, 8 * math.ceil(chains.goal / len(chains.members)))
+    for chain in chains.members:
+        chain.probes.capacity = chain.functionals.capacity = capacity
 
 
 def _next_block(chains: Chains, worth: float, plan: Plan, length: int) -> int:

@@ -66,6 +66,16 @@ def check_recipe(recipe: Recipe) -> None:
         "Gain, offset, read noise and exposure belong to the task poisson. Use it, or --sigma.": (
             recipe.task != "poisson" and (any(camera) or recipe.exposure != 1)
         ),
+        "holes_only takes no blur, photon counts, samples, regions or apertures.": bool(
+            recipe.holes_only
+            and (
+                recipe.psf
+                or recipe.task == "poisson"
+                or recipe.samples
+                or recipe.regions
+                or recipe.aperture
+            )
+        ),
         "Give either --ess or --iterations, not both.": bool(
             recipe.solver.ess and recipe.solver.iterations
         ),

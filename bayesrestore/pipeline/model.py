@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
+from typing import ClassVar
 
 import numpy as np
 
@@ -65,6 +66,8 @@ class Model:
     prior: Prior  # in the input's units
     nonnegative: bool
     link: Link | None
+    # Whether its windows are blocks of one posterior, which must be sampled even without data.
+    is_shared: ClassVar[bool] = False
 
     @classmethod
     def of(cls, plane: Observation, prior: Prior, nonnegative: bool) -> "Model":
@@ -83,8 +86,11 @@ class Model:
     def with_weight(self, weight: float) -> "Model":
         return replace(self, prior=replace(self.prior, weight=weight))
 
+    def grid(self, part: Observation, periodic: bool) -> Grid:
+        return Grid.around(part.values.shape, part.kernel, self.prior, periodic)
+
     def posterior(self, part: Observation, periodic: bool) -> Posterior:
-        grid = Grid.around(part.values.shape, part.kernel, self.prior, periodic)
+        grid = self.grid(part, periodic)
         present = part.seen
         clipped = present & (part.values >= (part.saturation or math.inf))
         values = np.where(present, part.values, 0).astype(float)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -10,9 +11,11 @@ from numpy.typing import NDArray
 from bayesrestore.arrays import Array, Mask
 from bayesrestore.calibration.correlation import NoiseCorrelation
 from bayesrestore.files.image import Image
+from bayesrestore.paging import bands, release
 
 Loader = Callable[[str], Image]
 Window = tuple[slice, ...]  # along the spatial axes; it wraps where it passes an edge
+EXCERPT_VALUES = 2**23
 
 
 @dataclass
@@ -59,6 +62,37 @@ class Observation:
     def seen(self) -> Mask:
         return np.isfinite(self.values) & ~self.masked
 
+    @cached_property
+    def seen_count(self) -> int:
+        return self.count_seen(np.isfinite)
+
+    def count_seen(self, test: Callable[[NDArray[Any]], Mask]) -> int:
+        """The unmasked pixels whose values pass."""
+        passed = (test(self.values[band]) & ~self.masked[band] for band in bands(self.values))
+        return sum(map(np.count_nonzero, passed))
+
+    @cached_property
+    def excerpt(self) -> "Observation":
+        """To measure the noise on: of a large plane, five runs along each axis, side by side."""
+        if self.values.size <= EXCERPT_VALUES:
+            return self
+        shape = self.values.shape[1:]
+        run = int((EXCERPT_VALUES / len(self.values)) ** (1 / len(shape))) // 40 * 8
+        places = [
+            np.arange(n)
+            if n <= 5 * run
+            else np.add.outer(np.arange(1, 10, 2) * n // 10 - run // 2, range(run)).ravel()
+            for n in shape
+        ]
+
+        def part(array: Any) -> Any:
+            own = (at if n > 1 else [0] for at, n in zip(places, array.shape[1:], strict=True))
+            return array[np.ix_(range(len(array)), *own)]
+
+        excerpt = self._with_maps(part)
+        release(self.values)
+        return excerpt if excerpt.seen_count > 1000 else self
+
     def with_gaps(self) -> Array:
         """Floats, with NaN at missing pixels."""
         precision = np.result_type(self.values.dtype, np.float32)
@@ -76,6 +110,9 @@ class Observation:
                     array = array.take(range(span.start, span.stop), axis, mode="wrap")
             return array
 
+        return self._with_maps(part)
+
+    def _with_maps(self, part: Callable[[Any], Any]) -> "Observation":
         def parts(owner: Any, *names: str) -> Any:
             present = (name for name in names if getattr(owner, name) is not None)
             return replace(owner, **{name: part(getattr(owner, name)) for name in present})

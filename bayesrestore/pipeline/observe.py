@@ -41,14 +41,14 @@ def observe(image: Image, recipe: Recipe, load: Loader, remarks: Remarks) -> Obs
         background = reader.maps(recipe.background, number, "--background")
         plane = Observation(
             layout.plane(image.values, index),
-            layout.plane(masked, index) | ~np.isfinite(background),
+            _or_not(layout.plane(masked, index), np.isfinite(background)),
             background,
             kernel,
             spacing=layout.spacing,
         )
         with_noise = reader.with_camera if recipe.task == "poisson" else reader.with_sigma
         planes.append(with_noise(plane, number))
-    if not any(plane.seen.any() for plane in planes):
+    if not any(plane.seen_count for plane in planes):
         raise InputError(
             f"{image.name}: every pixel is NaN, transparent, masked or of zero weight, so there is "
             "nothing to restore from. Check the file, and whether --mask should be --keep."
@@ -82,7 +82,7 @@ class _Reader:
             settings = self._estimated_sigmas(plane, settings)
             self.used["noise.sigma"] += settings
             return self._with_sigma_map(plane, self._joined(settings, number, "--sigma"))
-        correlation = self._correlation(plane, 1.0)
+        correlation = self._correlation(plane)
         if correlation is not None and settings == ["auto"]:
             settings = [correlation.sd_ratio]
         settings = self._estimated_sigmas(plane, settings)
@@ -92,7 +92,7 @@ class _Reader:
     def with_camera(self, plane: Observation, number: int) -> Observation:
         keys = ("gain", "offset", "read_noise")
         asked = [self.layout.pick(getattr(self.recipe.noise, key), number, key) for key in keys]
-        values = plane.with_gaps()
+        values = plane.excerpt.with_gaps()
         for colour in range(len(values)):
             given = {
                 key: None if each[colour] == "auto" else self._typical(each[colour], number, key)
@@ -119,7 +119,7 @@ class _Reader:
             for each in (gain, offset)
         )
         camera = Camera(gain, offset, read_noise, exposure, *means)
-        return replace(plane, camera=camera, masked=plane.masked | ~usable)
+        return replace(plane, camera=camera, masked=_or_not(plane.masked, usable))
 
     def lend_sigma(self, planes: list[Observation]) -> list[Observation]:
         """Give constant planes and colours, which show no noise, the least of the others."""
@@ -137,9 +137,9 @@ class _Reader:
 
     def _with_sigma_map(self, plane: Observation, sigma: Array) -> Observation:
         usable = np.isfinite(sigma) & (sigma > 0)
-        plane = replace(plane, masked=plane.masked | ~usable)
-        sigma = np.where(usable, sigma, np.inf)
-        correlation = self._correlation(plane, sigma[0])
+        plane = replace(plane, masked=_or_not(plane.masked, usable))
+        sigma = sigma if usable.all() else np.where(usable, sigma, np.inf)
+        correlation = self._correlation(replace(plane, sigma=sigma))
         if correlation is not None:
             if abs(np.log(correlation.sd_ratio)) > 0.1:
                 self.remarks.note(
@@ -149,10 +149,13 @@ class _Reader:
             sigma = sigma * correlation.sd_ratio
         return replace(plane, sigma=sigma, correlation=correlation)
 
-    def _correlation(self, plane: Observation, sigma: float | Array) -> NoiseCorrelation | None:
+    def _correlation(self, plane: Observation) -> NoiseCorrelation | None:
         if self.recipe.noise.correlated is False or len(plane.values) > 1:
             return None
-        found = estimate_correlation(plane.with_gaps()[0], sigma)
+        part = plane.excerpt
+        found = estimate_correlation(
+            part.with_gaps()[0], 1.0 if part.sigma is None else part.sigma[0]
+        )
         if found is not None:
             self.remarks.note(
                 "The noise of neighbouring pixels is correlated, which makes large apertures "
@@ -163,7 +166,7 @@ class _Reader:
     def _estimated_sigmas(self, plane: Observation, settings: list[Any]) -> list[Any]:
         if "auto" not in settings:
             return settings
-        values = plane.with_gaps()
+        values = plane.excerpt.with_gaps()
         return [
             float(estimate_sigma(values[c], _kernel_of(plane, c))) if each == "auto" else each
             for c, each in enumerate(settings)
@@ -203,6 +206,11 @@ def setting_map(
     return layers[0][None] if len(layers) == 1 else np.stack(np.broadcast_arrays(*layers))
 
 
+def _or_not(masked: Mask, usable: Mask) -> Mask:
+    """Where all is usable, a mask that is only broadcast stays so."""
+    return masked if usable.all() else masked | ~usable
+
+
 def _kernel_of(plane: Observation, colour: int) -> Array | None:
     return None if plane.kernel is None else plane.kernel[colour % len(plane.kernel)]
 
@@ -219,15 +227,15 @@ def _saturation(
         if highest is None:
             return None
         level = highest
-    clipped: list[Mask] = [(plane.values >= level) & ~plane.masked for plane in planes]
-    count = sum(map(np.count_nonzero, clipped))
+    clipped = [plane.count_seen(lambda values: values >= level) for plane in planes]
+    count = sum(clipped)
     if recipe.noise.saturation == "auto" and count > MOST_SATURATED * image.values.size:
         remarks.note(
             f"{count / image.values.size:.0%} of the pixels are at {level:g}. So many were taken "
             f"as plain white; give --saturation {level:g} if they are overexposed."
         )
         return None
-    if any(each.sum() == plane.seen.sum() > 0 for each, plane in zip(clipped, planes, strict=True)):
+    if any(each and each == plane.seen_count for each, plane in zip(clipped, planes, strict=True)):
         raise InputError(
             f"{image.name}: a whole plane is at or above the saturation level {level:g}. Give a "
             "higher --saturation, or none."

@@ -21,12 +21,13 @@ from bayesrestore.pipeline.layout import Layout
 from bayesrestore.pipeline.model import Model
 from bayesrestore.pipeline.observation import Loader, Remarks
 from bayesrestore.pipeline.observe import Observed, observe
+from bayesrestore.pipeline.pieces import HOLES_ONLY_NOTE, cut_pieces, geometry
 from bayesrestore.pipeline.progress import Stage, StageProgress
-from bayesrestore.pipeline.regions import Regions, flux_rows, load_regions
+from bayesrestore.pipeline.regions import flux_rows, load_regions
 from bayesrestore.pipeline.report import image_report
+from bayesrestore.pipeline.resources import ALONE, Resources
 from bayesrestore.pipeline.solve import Piece, default_ess
 from bayesrestore.pipeline.tables import join_tables
-from bayesrestore.pipeline.tiles import cut_tiles, overlap, tile_side
 from bayesrestore.pipeline.weight import estimate_weight
 from bayesrestore.recipe.build import revise
 from bayesrestore.recipe.schema import Recipe
@@ -48,6 +49,7 @@ def restore_image(
     progress: StageProgress | None = None,
     checkpoint: Path | None = None,
     levels: Sequence[float] = (),
+    resources: Resources = ALONE,
 ) -> Restoration:
     """`load` opens what the recipe names. `checkpoint` is a folder to save to and resume from.
 
@@ -61,7 +63,7 @@ def restore_image(
     layout = observed.layout
     truth = None if recipe.truth is None else layout.align(load(recipe.truth), "truth")
     regions = load_regions(layout, recipe, load)
-    if recipe.task == "inpaint" and all(plane.seen.all() for plane in observed.planes):
+    if recipe.task == "inpaint" and all(p.seen_count == p.values.size for p in observed.planes):
         remarks.warn("No pixel is missing, so the image was only denoised. Mark holes with --mask.")
 
     # Sampling starts afresh from the resolved recipe, so that running that recipe repeats it.
@@ -70,9 +72,12 @@ def restore_image(
         prior = _prior(recipe, observed, load)
         models = _models(observed, prior, recipe, workers, Stage(progress, "tuning", 0, tuned))
         recipe = _resolved(recipe, observed, models)
-        pieces = _pieces(observed, models, regions, recipe, levels)
+        recipe = revise(recipe, geometry(observed, models, recipe, resources))
+        pieces = cut_pieces(observed, models, regions, recipe, levels, resources.ranks)
         stage = Stage(progress, "sampling", tuned, 1)
-        maps, records = solve_all(pieces, layout, recipe, workers, stage, checkpoint)
+        maps, records = solve_all(pieces, layout, recipe, workers, stage, checkpoint, resources)
+    if recipe.holes_only:
+        remarks.note(HOLES_ONLY_NOTE)
 
     report = image_report(records, recipe, remarks)
     report["metrics"] = {}
@@ -157,24 +162,13 @@ def _resolved(recipe: Recipe, observed: Observed, models: list[Model]) -> Recipe
         changes["prior.weight"] = weights if len(set(weights)) > 1 else weights[0]
     if recipe.solver.iterations is None:
         changes["solver.ess"] = recipe.solver.ess or default_ess(recipe)
-    if recipe.tile is None:
-        changes["tile"] = max(tile_side(plane, models[0].prior) for plane in observed.planes)
     return revise(recipe, changes)
 
 
-def _pieces(
-    observed: Observed,
-    models: list[Model],
-    regions: list[Regions | None],
-    recipe: Recipe,
-    levels: Sequence[float],
-) -> list[Piece]:
-    pieces = []
-    for number, (plane, model) in enumerate(zip(observed.planes, models, strict=True)):
-        margin, periodic = overlap(plane, model.prior), recipe.boundary == "periodic"
-        tiles = cut_tiles(observed.layout.space_shape, recipe.tile or 0, margin, periodic)
-        pieces += [
-            Piece(plane, model, tile, (number, i), regions[number], tuple(levels))
-            for i, tile in enumerate(tiles)
-        ]
-    return pieces
+def pieces_of(image: Image, recipe: Recipe, ranks: int) -> list[Piece]:
+    """The pieces that `restore_image` makes of a resolved recipe, for another rank to solve."""
+    observed = observe(image, recipe, load_file, Remarks())
+    prior = _prior(recipe, observed, load_file)
+    models = _models(observed, prior, recipe, Workers(), Stage(None, "", 0, 1))
+    regions = load_regions(observed.layout, recipe, load_file)
+    return cut_pieces(observed, models, regions, recipe, ranks=ranks)

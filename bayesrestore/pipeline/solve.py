@@ -76,7 +76,7 @@ def solve(
     """The maps of the tile's core, in the input's units."""
     part, units = piece.plane.cut(piece.tile.window), piece.model.units
     inner = (slice(None), *piece.tile.core_in_window)
-    if not part.seen.any():
+    if not (part.seen.any() or piece.model.is_shared):
         return _unobserved(piece, part.values[inner].shape, recipe.level), Record()
     whole = piece.tile.core == piece.tile.window
     posterior = piece.model.posterior(part, recipe.boundary == "periodic" and whole)

@@ -1,16 +1,12 @@
-"""How a large plane is cut. The rule depends on the problem alone, never on the machine."""
+"""Tiles: parts of a plane that are restored apart, each from a window that overlaps the next."""
 
 import math
 from itertools import pairwise, product
 from typing import NamedTuple
 
 from bayesrestore.arrays import Shape
-from bayesrestore.model.priors.base import Prior
-from bayesrestore.pipeline.grid import light_radius
-from bayesrestore.pipeline.observation import Observation, Window
+from bayesrestore.pipeline.observation import Window
 
-WHOLE_UP_TO = 768**2  # pixels in Y and X; beyond that the arrays fall out of the cache
-SMALLEST_SIDE = 448
 TILED_AXES = 2  # a volume is cut in Y and X only
 
 
@@ -24,20 +20,6 @@ class Tile(NamedTuple):
             slice(core.start - window.start, core.stop - window.start)
             for core, window in zip(self.core, self.window, strict=True)
         )
-
-
-def overlap(plane: Observation, prior: Prior) -> int:
-    """How far beyond its core a tile must see for its edge not to matter."""
-    axes = range(1, plane.values.ndim)[-TILED_AXES:]
-    radius = max(light_radius(plane.kernel, axis, 0.9) for axis in axes)
-    return 4 * radius + 2 * prior.reach + 4
-
-
-def tile_side(plane: Observation, prior: Prior) -> int:
-    """The side that keeps the overlap's cost under a third, or 0 to leave the plane whole."""
-    side = max(SMALLEST_SIDE, 14 * overlap(plane, prior))
-    flat = plane.values.shape[1:][-TILED_AXES:]
-    return side if len(flat) > 1 and math.prod(flat) > WHOLE_UP_TO and max(flat) > side else 0
 
 
 def cut_tiles(shape: Shape, side: int, margin: int, periodic: bool) -> list[Tile]:

@@ -92,6 +92,12 @@ class Recipe(Section, frozen=True, kw_only=True):
     tile: Annotated[
         Whole | None, Meta(description="The side of the tiles, in pixels. 0 never cuts the image.")
     ] = None
+    overlap: Annotated[
+        Whole | None, Meta(description="How many pixels a tile sees beyond its own.")
+    ] = None
+    holes_only: Annotated[
+        bool | None, Meta(description="Sample only missing pixels; the others keep their values.")
+    ] = None
     solvers: Annotated[
         list[str | Variant] | None,
         Meta(description="The rows of `compare`: names, or mappings of keys with a `label`."),

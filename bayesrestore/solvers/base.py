@@ -41,6 +41,13 @@ class Sampler(ABC, Generic[State]):
     # Flat indices of pixels that must converge too, where random ones would miss the action.
     landmarks: NDArray[np.intp] | None = None
 
+    # Whether other processes hold other parts of the same state, and step together with this one.
+    is_shared: bool = False
+
+    def agree(self, value: float) -> float:
+        """The least of the values that those processes give, so that all decide alike."""
+        return value
+
     @abstractmethod
     def init(self) -> State: ...
 

@@ -12,13 +12,14 @@ from bayesrestore.arrays import Array
 from bayesrestore.files.figure.sheet import Channel, Profile, Sheet, View
 from bayesrestore.files.image import Image
 from bayesrestore.files.restoration import Restoration
+from bayesrestore.paging import release
 
 Maps = dict[str, NDArray[Any]]
 
 MAX_SIDE = 768  # twice a panel's width
 MAX_PROFILE_LENGTH = 512
 MAX_CHANNELS = 4
-BAND_VALUES = 2**22  # how much of a mapped image is in memory at once
+BAND_VALUES = 2**21  # how much of a mapped image is in memory at once
 
 
 def make_sheet(restoration: Restoration) -> Sheet:
@@ -178,6 +179,7 @@ def _reduced(planes: Maps, block: tuple[int, int]) -> Maps:
     if "lower" in planes:
         width = _block_mean(planes["upper"] - planes["lower"], block)[0]
         reduced["width"] = width.mean(axis=2, keepdims=True)
+    release(*planes.values())
     return reduced
 
 
