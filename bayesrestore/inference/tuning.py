@@ -110,9 +110,15 @@ def _evidence(posterior: Posterior, first: Visit, second: Visit) -> tuple[float,
     """The determined modes and the prior's pull, from two independent chains."""
     spread = first.blurred - second.blurred
     determined = _dot(spread, first.misfit_gradient - second.misfit_gradient) / 2
-    if posterior.nonnegative:  # the wall pulls too, and only the likelihood feels their sum
+    # A wall pulls too, and only the likelihood feels their sum. That estimate is much the noisier.
+    if posterior.nonnegative and _touches_wall(first.mean, second.mean):
         return determined, determined - (first.imbalance + second.imbalance) / 2
     return determined, (_dot(first.mean, second.pull) + _dot(second.mean, first.pull)) / 2
+
+
+def _touches_wall(first: Array, second: Array) -> bool:
+    spread = np.abs(first - second).mean()
+    return bool(np.mean(np.minimum(first, second) < spread) > 0.1)
 
 
 def _dot(a: Array, b: Array) -> float:

@@ -1,9 +1,10 @@
 """The learned prior's weights on disk: a versioned npz archive of plain arrays."""
 
+import os
 import zipfile
 import zlib
 from pathlib import Path
-from typing import IO, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -22,13 +23,20 @@ class Weights(NamedTuple):
     colour: Network
 
 
-def write_weights(weights: Weights, file: IO[bytes]) -> None:
-    arrays = {"experts_version": np.array(VERSION)}
+def write_weights(weights: Weights, path: Path) -> None:
+    """The file appears whole or not at all."""
+    arrays: dict[str, Any] = {"experts_version": np.array(VERSION)}
     for name, network in weights._asdict().items():
         for depth, (stage, banks) in enumerate(network):
             parts = stage._asdict() | {"banks": np.array(banks)}
             arrays |= {f"{name}.{depth}.{key}": part for key, part in parts.items()}
-    np.savez_compressed(file, allow_pickle=False, **arrays)
+    partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
+    try:
+        with partial.open("wb") as stream:
+            np.savez_compressed(stream, **arrays)
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
 
 
 def read_weights(path: Path = BUNDLED) -> Weights:

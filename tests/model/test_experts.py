@@ -1,0 +1,166 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from skimage import data
+
+import bayesrestore
+from bayesrestore.errors import RecipeError
+from bayesrestore.kernels.experts_pyramid import merge, split
+from bayesrestore.model import fourier
+from bayesrestore.model.priors.experts import Experts
+from bayesrestore.model.priors.experts_file import BUNDLED, read_weights, write_weights
+from bayesrestore.model.priors.experts_network import TAPS, energy
+from bayesrestore.training.chains import floor_noise
+
+SHAPES = [(1, 17), (1, 1, 1), (1, 3, 5), (1, 37, 150), (3, 12, 9), (1, 3, 8, 10), (3, 2, 6, 5)]
+
+
+def noise_like(shape, seed=0):
+    return np.random.default_rng(seed).normal(size=shape).astype(np.float32)
+
+
+def gradient(prior, x):
+    out = np.empty_like(x)
+    prior.gradient(x, out)
+    return out
+
+
+def plain_energy(network, image):
+    """The formula of docs/prior.md, in float64 on even sizes."""
+
+    def shifted(a, i, j):
+        return np.roll(a, (-i, -j), (-2, -1))
+
+    def powers(planes, bank):
+        even = [shifted(planes, i, j) + shifted(planes, -i, -j) - 2 * planes for i, j in TAPS]
+        odd = [shifted(planes, i, j) - shifted(planes, -i, -j) for i, j in TAPS]
+        halves = zip(np.split(bank, 2), (even, odd), strict=True)
+        return (np.concatenate([np.tensordot(f, np.array(t), 1) for f, t in halves]) ** 2).sum(1)
+
+    total, image = 0.0, image.astype(float)
+    for stage, banks in network:
+        taps = {-1: 1 / 8, 0: 3 / 8, 1: 3 / 8, 2: 1 / 8}
+        coarse = sum(taps[i] * taps[j] * shifted(image, i, j) for i in taps for j in taps)
+        coarse, found = coarse[:, ::2, ::2], []
+        for k, bank in enumerate(np.split(stage.filters, np.cumsum(banks)[:-1])):
+            power = powers((coarse if k % 2 else image)[slice(1) if k < 2 else slice(1, 3)], bank)
+            if k % 2 == 0:
+                power = power.reshape(len(bank), coarse.shape[1], 2, -1, 2).sum((2, 4))
+            found.append(power)
+        mixed = np.tensordot(stage.mixing, np.concatenate(found), 1)
+        pooled = 1 + stage.pooling[:, 0, None, None] * mixed
+        for k, (i, j) in enumerate([(0, 1), (1, 0), (1, 1), (1, -1)], 1):
+            pair = shifted(mixed, i, j) + shifted(mixed, -i, -j)
+            pooled += stage.pooling[:, k, None, None] * pair
+        logs = np.log(pooled).reshape(len(pooled), -1)
+        units = np.hypot(1, stage.coupling @ logs + stage.biases[:, None])
+        total, image = total + (stage.exponents @ logs + stage.gains @ units).sum(), coarse
+    return total
+
+
+@pytest.mark.parametrize("shape", [(1, 8, 8), (1, 24, 152), (3, 16, 24)])
+def test_the_kernel_computes_the_documented_energy(shape):
+    weights = read_weights()
+    network = weights.grey if shape[0] == 1 else weights.colour
+    x = noise_like(shape) * np.exp(2 * noise_like(shape, 1))
+    found = energy(network, x, np.zeros_like(x))
+    assert found == pytest.approx(plain_energy(network, x), abs=1e-5 * x.size)
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+def test_the_gradient_is_that_of_the_value(shape):
+    prior, x = Experts(1.5), 3 * noise_like(shape)
+    slope = gradient(prior, x)
+    move = 0.05 * slope / (abs(slope).max() + 1e-9)
+    rise = prior.value(x + move) - prior.value(x - move)
+    assert rise / 2 == pytest.approx(float((slope * move).sum()), rel=2e-3, abs=1e-5)
+
+
+@pytest.mark.parametrize("shape", [(1, 1, 1), (1, 5, 2), (3, 6, 9)])
+def test_merge_is_the_adjoint_of_split(shape):
+    x = noise_like(shape)
+    parts = split(x)
+    duals = [noise_like(part.shape, 1) for part in parts]
+    expected = sum(float((part * dual).sum()) for part, dual in zip(parts, duals, strict=True))
+    back = np.zeros_like(x)
+    merge(*duals, back)
+    assert float((back * x).sum()) == pytest.approx(expected, abs=1e-3)
+
+
+@pytest.mark.parametrize("colours", [1, 3])
+def test_the_value_ignores_orientation_offset_and_units(colours):
+    prior, x = Experts(2.0), noise_like((colours, 16, 24)).cumsum(2)
+    for other in (x.transpose(0, 2, 1), x[:, ::-1], x[:, :, ::-1], x + 7):
+        assert prior.value(np.ascontiguousarray(other)) == pytest.approx(prior.value(x), abs=0.01)
+    assert prior.rescaled(8).value(x / 8) == pytest.approx(prior.value(x), abs=0.01)
+
+
+@pytest.mark.parametrize("shape", [(1, 64, 64), (3, 64, 64), (1, 4, 64, 64)])
+@pytest.mark.parametrize("roughness", [0.0, 1.0])
+def test_dynamics_are_stable_at_step_one(shape, roughness):
+    """Leapfrog needs a curvature under 4 in units of the mass. A flat image is the stiffest."""
+    prior = Experts(1.0)
+    count = np.prod(shape[:-2])
+    x = roughness * floor_noise(count, np.random.default_rng(0)).reshape(shape)
+    scale = (prior.stiffness(shape) + 1e-6) ** -0.5
+
+    def whitened(v):
+        mean = v.mean(0, keepdims=True)
+        return fourier.filtered(mean, scale[:1]) + fourier.filtered(v - mean, scale[-1:])
+
+    v, base = noise_like(shape), gradient(prior, x)
+    for _ in range(20):
+        move = whitened(v - v.mean(tuple(range(1, v.ndim)), keepdims=True))
+        small = np.float32(0.01) / v.std()
+        response = whitened(gradient(prior, x + small * move) - base) / small
+        curvature, v = response.std() / v.std(), response
+    assert 0.3 < curvature < 4
+
+
+def test_weights_survive_a_round_trip(tmp_path):
+    write_weights(read_weights(), tmp_path / "copy.npz")
+    x = noise_like((3, 8, 8))
+    assert Experts(1.0, read_weights(tmp_path / "copy.npz")).value(x) == Experts(1.0).value(x)
+    assert BUNDLED.stat().st_size < 2**20
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"experts_version": 2}, "format 2"),
+        ({"grey.0.banks": [24, 24]}, "not a file of trained experts"),
+        ({"grey.1.pooling": np.ones((4, 5))}, "not a file of trained experts"),
+        ({"colour.0.gains": np.array([None])}, "not a file of trained experts"),
+        ({"padding": np.zeros(2**21)}, "not a file of trained experts"),
+    ],
+)
+def test_damaged_weights_are_refused(tmp_path, change, message):
+    with np.load(BUNDLED) as arrays:
+        np.savez_compressed(tmp_path / "bad.npz", **(dict(arrays) | change))
+    with pytest.raises(RecipeError, match=f"bad.npz.*{message}"):
+        read_weights(tmp_path / "bad.npz")
+
+
+def test_other_files_are_refused(tmp_path):
+    (tmp_path / "notes.npz").write_text("no archive")
+    with pytest.raises(RecipeError, match="not a file of trained experts"):
+        read_weights(tmp_path / "notes.npz")
+    with pytest.raises(RecipeError, match="No such file"):
+        read_weights(tmp_path / "absent.npz")
+
+
+def test_a_wider_z_step_loosens_the_planes():
+    x = np.broadcast_to(np.float32([0, 5, 0, 5])[:, None, None], (1, 4, 8, 8)).copy()
+    near = Experts(1.0)
+    assert replace(near, spacing=(4.0, 1.0, 1.0)).value(x) < near.value(x)
+
+
+@pytest.mark.parametrize("colour", [False, True])
+def test_a_photograph_outside_the_training_set_is_denoised_with_honest_bounds(colour):
+    truth = data.stereo_motorcycle()[0][200:264, 300:364].astype(np.float32)
+    truth = truth if colour else truth.mean(2)
+    noisy = truth + 20 * noise_like(truth.shape)
+    result = bayesrestore.restore(noisy, prior="experts", sigma=20, jobs=1)
+    assert np.std(result.restored - truth) < (8.5 if colour else 10)
+    assert 0.84 < np.mean((result.lower <= truth) & (truth <= result.upper)) < 0.96
