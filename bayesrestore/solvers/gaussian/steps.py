@@ -148,22 +148,26 @@ class PerturbAndOptimise(GaussianStep):
         return self._solve(spectrum, x)
 
     def _solve(self, pull: Spectrum, start: Array) -> Array:
-        solution = fourier.forward(start)
-        residual = pull + self.bound.data_pull - self._times_precision(solution)
+        # Solving for the change keeps float32's rounding of well-observed pixels out of the gaps.
+        spectrum = fourier.forward(start)
+        misfit = self.noise.gradient(self._blurred(spectrum))
+        residual = pull - self.coupling * spectrum - self._back(misfit)
+        change = np.zeros_like(spectrum)
         direction = self.bound.variance * residual
         size = self._dot(residual, direction)
-        for done in range(MOST_ITERATIONS):
-            # An optimiser's warm start is soon within the tolerance, and must still improve.
-            if not size > (self.tolerance if done >= 2 else 1e-20):
+        # An optimiser's warm start is soon within the tolerance, and must still improve.
+        enough = min(self.tolerance, 1e-3 * size) + 1e-20
+        for _ in range(MOST_ITERATIONS):
+            if not size > enough:
                 break
             response = self._times_precision(direction)
             length = size / max(self._dot(direction, response), 1e-30)
-            solution += length * direction
+            change += length * direction
             residual -= length * response
             scaled = self.bound.variance * residual
             size, before = self._dot(residual, scaled), size
             direction = scaled + size / before * direction
-        return fourier.inverse(solution, self.shape)
+        return start + fourier.inverse(change, self.shape)
 
     def _times_precision(self, spectrum: Spectrum) -> Spectrum:
         weighted = self.root_precision * self._blurred(spectrum)

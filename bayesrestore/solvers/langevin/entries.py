@@ -2,6 +2,9 @@
 
 from functools import partial
 
+import numpy as np
+
+from bayesrestore.arrays import Array
 from bayesrestore.errors import RecipeError
 from bayesrestore.model.posterior import Posterior
 from bayesrestore.model.terms.penalties import summed
@@ -20,26 +23,34 @@ from bayesrestore.solvers.langevin.mala import Mala
 from bayesrestore.solvers.langevin.unadjusted import Langevin
 from bayesrestore.solvers.scales import Scales
 
-KINK_STEP = 1.0  # in units of the prior's stiffness
+KINK_STEP = 0.5  # in units of the prior's stiffness
 
 
 def build_langevin(
     posterior: Posterior, recipe: Recipe, scale: float, *, smooth: bool, chebyshev: bool
 ) -> Langevin:
+    """One step for all pixels would be set by the best observed, and leave holes frozen. So where
+    the data's strength varies, and the recipe names no step, each pixel gets its own."""
     scales, unit = Scales(posterior), _unit(posterior, scale)
-    envelope, smoothing, curvature = None, 0.0, float((scales.data + scales.prior).max())
+    data: Array | float = float(scales.data.max())
+    variance: Array | float = scales.variance
+    curvature: Array | float = float((scales.data + scales.prior).max())
+    if recipe.solver.step is None and scales.information.min() < 0.5 * scales.information.max():
+        data, variance = scales.local_information * scales.power.max(), scales.local_variance
+        curvature = data + scales.prior.max()
+    stiffness = float(posterior.prior.stiffness(posterior.shape).max()) + 1e-9 * np.max(data)
+
+    envelope, smoothing = None, 0.0
     if smooth or (chebyshev and recipe.solver.smoothing):
-        smoothing = choose_smoothing(scales, recipe, unit, float(scales.data.max()))
+        smoothing = choose_smoothing(scales, recipe, unit)
         iterations = recipe.solver.prox_iterations or scales.prox_iterations(smoothing)
-        envelope = summed(prior_terms(posterior), iterations)
-        curvature = float(scales.data.max()) + 1 / smoothing
-    stiffness = float(posterior.prior.stiffness(posterior.shape).max()) + 1e-9 * curvature
+        envelope, curvature = summed(prior_terms(posterior), iterations), data + 1 / smoothing
+    elif chebyshev and recipe.solver.step is None:
+        curvature = np.maximum(curvature, data + stiffness / 2)
     if chebyshev:
-        accurate = min(CHEBYSHEV_STEP * scales.variance, CHEBYSHEV_STEP * scales.prior_variance)
-        if envelope is None and recipe.solver.step is None:
-            curvature = max(curvature, float(scales.data.max()) + stiffness / 2)
+        accurate = CHEBYSHEV_STEP * np.minimum(variance, scales.prior_variance)
     else:
-        accurate = min(EULER_STEP * scales.variance, KINK_STEP / stiffness)
+        accurate = np.minimum(EULER_STEP * variance, KINK_STEP / stiffness)
     scheme = choose_scheme(recipe, unit, curvature, accurate, chebyshev=chebyshev)
     gradient = posterior_gradient(posterior, envelope, smoothing)
     details = describe(scheme, smoothing, unit)
@@ -49,7 +60,7 @@ def build_langevin(
 def _mala(posterior: Posterior, recipe: Recipe, scale: float) -> Mala:
     # Past ULA's limit no proposal would be accepted, so that is refused here too.
     step = build_langevin(posterior, recipe, scale, smooth=False, chebyshev=False).scheme.step
-    return Mala(posterior, step, recipe.solver.step and step, _unit(posterior, scale))
+    return Mala(posterior, step, recipe.solver.step is None, _unit(posterior, scale))
 
 
 def _unit(posterior: Posterior, scale: float) -> float:

@@ -23,7 +23,7 @@ class MalaState:
     x: Array
     gradient: Array
     potential: float
-    step: float  # each chain tunes its own during burn-in
+    share: float  # of the full step: each chain tunes its own during burn-in
     steps: int = 0
     tested: int = 0  # since burn-in ended
     accepted: int = 0
@@ -36,25 +36,24 @@ class Mala(Sampler[MalaState]):
     patience: ClassVar[int] = 100_000
 
     def __init__(
-        self, posterior: Posterior, safe_step: float, step: float | None = None, unit: float = 1.0
+        self, posterior: Posterior, full_step: Array | float, tunes: bool, unit: float = 1.0
     ) -> None:
-        """`safe_step` suits the untested chain. `unit` is one of x, for the report."""
+        """`full_step` suits the untested chain. `unit` is one of x, for the report."""
         self.posterior, self.gradient = posterior, posterior_gradient(posterior)
-        self.safe_step, self.unit = safe_step, unit
-        self.step_is_fixed = step is not None
-        self.step_size = step or safe_step * posterior.start.size ** (-1 / 3)
+        self.full_step, self.tunes, self.unit = full_step, tunes, unit
+        self.share = posterior.start.size ** (-1 / 3) if tunes else 1.0
         self.burning = True
 
     def init(self) -> MalaState:
         x = self.posterior.start.copy()
-        return MalaState(x, self.gradient(x), self.posterior.value(x), self.step_size)
+        return MalaState(x, self.gradient(x), self.posterior.value(x), self.share)
 
     def step(self, state: MalaState, rng: np.random.Generator) -> MalaState:
         untested = self.burning and state.steps < UNTESTED
-        step = self.safe_step if untested else state.step if self.burning else self.step_size
+        step = self.full_step * (1 if untested else state.share if self.burning else self.share)
         centre = state.x - step * state.gradient
         x = white_noise(rng, centre.shape)
-        x *= math.sqrt(2 * step)
+        x *= (2 * step) ** 0.5
         x += centre
         if self.posterior.nonnegative:
             np.abs(x, out=x)
@@ -69,30 +68,31 @@ class Mala(Sampler[MalaState]):
         state.steps += 1
         if not self.burning:
             state.tested, state.accepted = state.tested + 1, state.accepted + accepted
-        elif not (untested or self.step_is_fixed):
+        elif self.tunes and not untested:
             rate = ADAPTATION_RATE * min(10 / math.sqrt(state.steps - UNTESTED), 1)
-            state.step *= math.exp(rate * (chance - TARGET_ACCEPTANCE))
+            state.share *= math.exp(rate * (chance - TARGET_ACCEPTANCE))
         return state
 
     def adapt(self, states: Sequence[MalaState], correlation_time: float) -> bool:
-        self.step_size = math.exp(np.mean([math.log(state.step) for state in states]))
+        self.share = math.exp(np.mean([math.log(state.share) for state in states]))
         return states[0].steps > 2 * UNTESTED
 
     @property
     def tuning(self) -> dict[str, Any]:
-        return {"step": self.step_size}
+        return {"share": self.share}
 
     def freeze(self, tuning: dict[str, Any]) -> None:
-        self.step_size, self.burning = float(tuning["step"]), False
+        self.share, self.burning = float(tuning["share"]), False
 
     def report(self, states: Sequence[MalaState]) -> dict[str, Any]:
         acceptance = sum(s.accepted for s in states) / max(sum(s.tested for s in states), 1)
-        return {"step": self.step_size * self.unit**2, "acceptance": acceptance}
+        step = self.share * float(np.min(self.full_step))
+        return {"step": step * self.unit**2, "acceptance": acceptance}
 
-    def _log_proposal(self, to: Array, centre: Array, step: float) -> float:
+    def _log_proposal(self, to: Array, centre: Array, step: Array | float) -> float:
         """Up to a constant. At a wall, a point is also reached through its mirror image."""
         if not self.posterior.nonnegative:
-            return -float(np.square(to - centre).sum(dtype=np.float64)) / (4 * step)
+            return -float(np.sum(np.square(to - centre) / step, dtype=np.float64)) / 4
         centre = np.abs(centre)
         mirror = np.log1p(np.exp(np.maximum(-to * centre / step, -30)))
         return float(np.sum(mirror - np.square(to - centre) / (4 * step), dtype=np.float64))

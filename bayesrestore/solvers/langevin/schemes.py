@@ -26,12 +26,12 @@ class Scheme:
     """Euler's scheme widens a mode of precision m by 1 / (1 − step·m / 2) in variance. SK-ROCK
     (Pereyra, Vargas Mieles and Zygalakis, 2020) narrows the modes with step·m above 1."""
 
-    step: float
+    step: Array | float  # one for each pixel is a constant, diagonal preconditioner
     stages: int = 1
 
     def advance(self, x: Array, gradient: Gradient, rng: np.random.Generator) -> Array:
         noise = white_noise(rng, x.shape)
-        noise *= math.sqrt(2 * self.step)
+        noise *= self._noise_sd
         if self.stages > 1:
             return self._chebyshev(x, gradient, noise)
         drift = gradient(x)
@@ -46,10 +46,16 @@ class Scheme:
         last = x + (noise - pace * self.step * gradient(x + noise / 2)) / origin
         older = x.copy()
         for ratio in ratios:
-            keep, step = np.float32(2 * origin * ratio), np.float32(2 * pace * ratio * self.step)
-            next_stage(last.ravel(), gradient(last).ravel(), keep, step, older.reshape(-1))
+            drift = gradient(last)
+            drift *= self.step
+            keep, push = np.float32(2 * origin * ratio), np.float32(2 * pace * ratio)
+            next_stage(last.ravel(), drift.ravel(), keep, push, older.reshape(-1))
             last, older = older, last
         return last
+
+    @cached_property
+    def _noise_sd(self) -> Array | float:
+        return (2 * self.step) ** 0.5
 
     @cached_property
     def _coefficients(self) -> tuple[float, float, list[float]]:

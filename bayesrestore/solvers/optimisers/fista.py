@@ -20,6 +20,7 @@ class FistaState:
     x: Array
     ahead: Array  # x, extrapolated
     pace: float = 1.0
+    ceiling: float = math.inf  # of the pace
     steps: int = 0
     value: float = math.inf  # at the last check
 
@@ -40,10 +41,15 @@ class Fista(Optimiser[FistaState]):
         x = self.rough.prox(descended, self.step_size)
         if self.posterior.nonnegative:  # an iterative prox may stop just short of the wall
             np.maximum(x, 0, out=x)
-        value = self.posterior.value(x) if state.steps % CHECK_EVERY == 0 else state.value
-        old = 1.0 if value > state.value else state.pace  # uphill: drop the momentum
-        pace = (1 + math.sqrt(1 + 4 * old**2)) / 2
-        return FistaState(x, x + (old - 1) / pace * (x - state.x), pace, state.steps + 1, value)
+        if state.steps % CHECK_EVERY == 0:
+            before, state.value = state.value, self.posterior.value(x)
+            if state.value > before:
+                # Momentum also feeds on the error of the prox, so each restart allows less of it.
+                state.pace, state.ceiling = 1.0, max(state.pace / 2, 1)
+        pace = (1 + math.sqrt(1 + 4 * state.pace**2)) / 2
+        state.x, state.ahead = x, x + (state.pace - 1) / pace * (x - state.x)
+        state.pace, state.steps = min(pace, state.ceiling), state.steps + 1
+        return state
 
     def report(self, state: FistaState) -> dict[str, Any]:
         return self.details

@@ -28,7 +28,7 @@ from bayesrestore.solvers.splitting.langevin import LangevinSplit, LatentLangevi
 # ρ² + α² as a share of the variance that each split blurs.
 PRIOR_SHARE, DATA_SHARE, WALL_SHARE = 0.045, 0.06, 0.03
 ALPHA_SHARE = 1 / 3  # α / ρ
-INNER_STEP = 0.5  # of ρ², for SK-ROCK inside the sweep
+INNER_STEP = 0.3  # of ρ², for SK-ROCK inside the sweep
 
 
 def _gibbs(
@@ -57,7 +57,7 @@ def _gibbs(
     if by_coefficient:
         splits = [Split(*term, rho, share * rho) for term in prior_terms(posterior)]
     elif chebyshev or settings.step or settings.smoothing:
-        smoothing = choose_smoothing(scales, recipe, scale, rho**-2)
+        smoothing = choose_smoothing(scales, recipe, scale)
         accurate = (INNER_STEP if chebyshev else 0.25) * rho**2
         curvature = rho**-2 + 1 / smoothing
         scheme = choose_scheme(recipe, scale, curvature, accurate, chebyshev=chebyshev)
@@ -87,7 +87,7 @@ def _latent(
     given = recipe.solver.rho
     rho = given / scale if given else math.sqrt(PRIOR_SHARE * scales.prior_variance)
     held = 1 / (rho**2 + 1 / float(scales.data.max()))
-    smoothing = choose_smoothing(scales, recipe, scale, held)
+    smoothing = choose_smoothing(scales, recipe, scale)
     if chebyshev:
         accurate = CHEBYSHEV_STEP * scales.prior_variance
     else:

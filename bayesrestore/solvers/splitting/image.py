@@ -71,7 +71,8 @@ def split_posterior(
                 "kinetic, ula, pmyula, skrock or fista, or give --saturation none."
             )
         gaussian = replace(gaussian, precision=precision)
-    return Splitting(splits, gaussian_step(shape, gaussian, posterior.blur, coupling), shown)
+    step = gaussian_step(shape, gaussian, posterior.blur, coupling, independent=not sampling)
+    return Splitting(splits, step, shown)
 
 
 def noise_sd(posterior: Posterior, quantile: float) -> float:
