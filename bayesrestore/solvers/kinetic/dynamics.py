@@ -18,6 +18,7 @@ class Particle:
     x: Array  # where the force was last evaluated
     position: Array  # in the dynamics' own coordinates
     velocity: Array
+    pull: Array | None = None  # the prior's part of that force, where the dynamics keep it
     work: float = 0.0  # kinetic energy gained since the launch, where the dynamics count it
 
 
@@ -62,7 +63,9 @@ class PixelDynamics(Dynamics):
 
     def advance(self, particle: Particle, kick: float, drift: float) -> None:
         particle.x.reshape(-1)[:] = particle.position
-        gradient = self.posterior.gradient(particle.x)
+        particle.pull = np.empty_like(particle.x)
+        self.posterior.prior.gradient(particle.x, particle.pull)
+        gradient = particle.pull + self.posterior.data_gradient(particle.x)
         response = self.mobility.apply(gradient)
         particle.work += kick_and_drift(
             particle.position,
@@ -156,8 +159,8 @@ class FourierDynamics(Dynamics):
 
 
 def choose_dynamics(posterior: Posterior, mobility: Mobility) -> Dynamics:
-    spectral = mobility.diagonal is None and not mobility.layers and posterior.link is None
-    if spectral and mobility.spectrum is not None and len(mobility.spectrum) == 1:
+    spectral = mobility.diagonal is None and not mobility.layers and not mobility.opponent
+    if spectral and posterior.link is None:
         return FourierDynamics(posterior, mobility)
     return PixelDynamics(posterior, mobility)
 

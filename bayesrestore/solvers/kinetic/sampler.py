@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
@@ -11,13 +11,24 @@ from bayesrestore.arrays import Array
 from bayesrestore.model.posterior import Posterior
 from bayesrestore.recipe.schema import Recipe
 from bayesrestore.solvers.base import Entry, Sampler
-from bayesrestore.solvers.kinetic.dynamics import Particle, choose_dynamics
-from bayesrestore.solvers.kinetic.mobility import choose_mobility, loose_share
+from bayesrestore.solvers.kinetic.design import LOCAL_OCTAVES, Design
+from bayesrestore.solvers.kinetic.dynamics import Particle, PixelDynamics, choose_dynamics
 
-# Energy gained in a trajectory for each degree of freedom. The sd is high by about as much.
-TARGET_HEAT = 0.012
-LONGEST_STEP = 1.15  # the stiffest modes turn about a radian at step 1; at 2 they are unstable
-SHORTEST_TIME, LONGEST_TIME = 4.0, 200.0
+
+class Limits(NamedTuple):
+    heat: float  # the energy that a trajectory may gain for each degree of freedom
+    step: float  # the stiffest modes turn about a radian at step 1; at 2 they are unstable
+    shortest: float  # durations of a trajectory
+    longest: float
+
+
+# Under a convex prior, the sd is high by about as much as the heat.
+CONVEX = Limits(heat=0.012, step=1.15, shortest=4.0, longest=200.0)
+# Under long tails heat also roughens the texture, whose level moves only at each new velocity.
+LONG_TAILED = Limits(heat=0.008, step=1.0, shortest=8.0, longest=16.0)
+STEADY_DRIFT = 0.015  # of the potential in a window, for each degree of freedom
+STEADY_SOFTNESS = 0.1  # its mean fall in a window, as a logarithm
+MOST_STEPS = 200  # in a trajectory
 
 
 @dataclass
@@ -33,6 +44,7 @@ class KineticState(Particle):
     heat: float = 0.0
     descent: float = 0.0
     acceptance: float = 0.0
+    energies: Array | None = None  # of the prior's force, by octave
 
 
 class Kinetic(Sampler[KineticState]):
@@ -50,12 +62,15 @@ class Kinetic(Sampler[KineticState]):
 
     def __init__(self, posterior: Posterior, step: float | None = None) -> None:
         self.posterior = posterior
-        self.dynamics = choose_dynamics(posterior, choose_mobility(posterior))
-        self.loose_share = loose_share(posterior, self.dynamics.mobility)
+        self.design = Design(posterior)
+        build = PixelDynamics if self.design.is_lavish else choose_dynamics
+        self.dynamics = build(posterior, self.design.mobility())
+        self.softness: Array | None = None
+        self.loose_share = self.design.loose_share()
         self.step_is_fixed = step is not None
         self.step_size = step or 1.0
-        self.longest_step = LONGEST_STEP
-        self.duration = SHORTEST_TIME
+        self.limits = LONG_TAILED if self.design.is_lavish else CONVEX
+        self.longest_step, self.duration = self.limits.step, self.limits.shortest
         self.watching = True
 
     def init(self) -> KineticState:
@@ -66,6 +81,7 @@ class Kinetic(Sampler[KineticState]):
         """Go on from a chain on a nearby posterior, with the tuning that it had reached."""
         self.step_size, self.longest_step = other.step_size, other.longest_step
         self.duration = other.duration
+        self._soften(other.softness)
         position = self.dynamics.coordinates(state.x)
         return KineticState(
             state.x, position, np.zeros_like(position), trajectories=state.trajectories
@@ -80,43 +96,63 @@ class Kinetic(Sampler[KineticState]):
             if not self._land(state) < tolerable:
                 self._return_to_origin(state)
                 state.caution /= 1 if self.step_is_fixed else 2
+            self._measure_softness(state)
         return state
 
     def adapt(self, states: Sequence[KineticState], correlation_time: float) -> bool:
         caution = min(state.caution for state in states)
         watched = sum(state.watched for state in states)
-        factor, falling = caution, False
+        factor, drifting, size = caution, False, states[0].x.size
         if caution == 1 and watched:
             factor = self._step_factor(states, watched)
-            descent = sum(state.descent for state in states) / watched
-            falling = descent > 0.01 * states[0].x.size + 2 * math.sqrt(states[0].x.size / watched)
+            drift = abs(sum(state.descent for state in states)) / len(states)
+            drifting = drift > STEADY_DRIFT * size + 4 * math.sqrt(size)
         old_step, old_duration = self.step_size, self.duration
         if caution < 1:
             self.longest_step = 1.3 * caution * old_step
         if not self.step_is_fixed:
             self.step_size = min(self.step_size * factor, self.longest_step)
-        if not falling:
+        if not drifting:
             # Diffusive modes speed up in proportion to the duration, and variances slow down.
             balanced = math.sqrt(self.duration * self._in_time(correlation_time, old_step))
-            self.duration = min(max(balanced, self.duration), LONGEST_TIME)
+            self.duration = min(max(balanced, self.duration), self.limits.longest)
+        measured = [state.energies for state in states if state.energies is not None]
+        old_softness = self.softness
+        if measured and caution == 1:
+            self._soften(self.design.octaves.softness(sum(measured) / watched, self.softness))
         for state in states:
-            state.caution, state.watched = 1.0, 0
+            state.caution, state.watched, state.energies = 1.0, 0, None
             state.heat = state.descent = state.acceptance = 0.0
-            if self.step_size != old_step:
+            if self.step_size != old_step or self.softness is not old_softness:
                 state.steps_left, state.origin, state.potential = 0, None, math.nan
         steady = self.step_size > 0.85 * old_step and self.duration < 1.3 * old_duration
-        return steady and not falling
+        if self.softness is not None:
+            drop = (1 if old_softness is None else old_softness) / self.softness
+            steady &= float(np.log(drop[:LOCAL_OCTAVES]).mean()) < STEADY_SOFTNESS
+        return steady and not drifting
 
     @property
     def tuning(self) -> dict[str, Any]:
-        return {"step": self.step_size, "duration": self.duration}
+        return {"step": self.step_size, "duration": self.duration, "softness": self.softness}
 
     def freeze(self, tuning: dict[str, Any]) -> None:
         self.step_size, self.duration = float(tuning["step"]), float(tuning["duration"])
         self.watching = self.always_watches
+        self._soften(tuning["softness"])
 
     def report(self, states: Sequence[KineticState]) -> dict[str, Any]:
         return {"step": self.step_size, "trajectory_steps": self.duration / self.step_size}
+
+    def _measure_softness(self, state: KineticState) -> None:
+        if self.design.is_lavish and state.pull is not None:
+            force = self.dynamics.mobility.to_own_colours(state.pull)
+            energies = self.design.octaves.energies(force)
+            state.energies = energies if state.energies is None else state.energies + energies
+
+    def _soften(self, softness: Array | None) -> None:
+        if softness is not self.softness:
+            self.softness = softness
+            self.dynamics.mobility = self.design.mobility(softness)
 
     def _step_factor(self, states: Sequence[KineticState], watched: int) -> float:
         heat = sum(state.heat for state in states) / watched
@@ -124,7 +160,7 @@ class Kinetic(Sampler[KineticState]):
         size = states[0].x.size
         # Gaussian modes trade energy with the integrator too, but give it all back.
         doubt = self.step_size**2 * (0.2 * math.sqrt(size / watched) + 0.4 * descent)
-        target = TARGET_HEAT * size * self.loose_share
+        target = self.limits.heat * size * self.loose_share
         if heat - doubt > target:
             return max(target / (heat - doubt), 0.05) ** (1 / 3)
         return min(max(target / max(heat + doubt, 1e-9), 1), 2) ** (1 / 3)
@@ -136,7 +172,8 @@ class Kinetic(Sampler[KineticState]):
     def _launch(self, state: KineticState, rng: np.random.Generator) -> None:
         step = self.step_size * state.caution
         # Short first trajectories shed the energy of a poor start, half of it each.
-        duration = min(self.duration / step * rng.uniform(0.7, 1.3), 2 + state.trajectories)
+        duration = min(self.duration / step, MOST_STEPS, 2 + state.trajectories)
+        duration *= rng.uniform(0.7, 1.3)
         state.steps_left = max(round(duration), 1)
         state.trajectories += 1
         state.origin = state.position.copy() if self.watching else None
@@ -208,7 +245,7 @@ class ExactKinetic(Kinetic):
 
     def _in_time(self, steps: float, step_size: float) -> float:
         # Rejections, not short trajectories, explain the first few steps of correlation.
-        return steps / 3 * self.duration
+        return steps / 8 * self.duration
 
 
 def _build(posterior: Posterior, recipe: Recipe, scale: float) -> Kinetic:
