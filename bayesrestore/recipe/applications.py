@@ -87,6 +87,9 @@ class EpidemicSettings(Section, frozen=True, kw_only=True):
         Positive | None, Meta(description="The mean of the serial interval, in days.")
     ] = None
     serial_sd: Annotated[Positive | None, Meta(description="Its sd, in days.")] = None
+    weekly: Annotated[
+        bool | None, Meta(description="Allow for a weekly cycle in reporting. Detected if unset.")
+    ] = None
     smoothness: Annotated[
         Positive | Literal["published"] | None,
         Meta(description="λ_R, the weight on the bends of R. Learned if unset."),

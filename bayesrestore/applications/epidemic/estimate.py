@@ -39,8 +39,9 @@ class Band(NamedTuple):
 class Reproduction:
     dates: NDArray[Any]  # every day from the first to the last, or their numbers
     cases: Array  # as reported; NaN on missing days
+    recent: Array  # Φ: the count that R = 1 would give
     r: Band
-    corrected: Band  # the counts less their reporting errors, Z − O
+    corrected: Band  # the counts less their reporting errors, Z − O, and any weekly cycle
     report: dict[str, Any]
     recipe: Recipe
 
@@ -48,7 +49,7 @@ class Reproduction:
         columns: dict[str, Any] = {"date": self.dates.astype(str), "cases": self.cases}
         for name, band in (("r", self.r), ("corrected", self.corrected)):
             columns |= {f"{name}_{part}": values for part, values in band._asdict().items()}
-        write_columns(folder / "estimates.csv", columns)
+        write_columns(folder / "estimates.csv", columns | {"cases_if_r_is_1": self.recent})
         write_report(folder, self.report, partial(draw_epidemic, self) if figure else None)
 
 
@@ -57,8 +58,8 @@ def estimate_reproduction(
 ) -> Reproduction:
     """Estimate R(t) from new cases a day. NaN marks a missing day, as does a gap in `dates`.
 
-    The options are the short names of recipe keys: `serial_mean`, `serial_sd`, `smoothness`,
-    `outlier_share`, `outlier_weight`, `level`, `ess`, `seed`, and `jobs`.
+    The options are the short names of recipe keys: `serial_mean`, `serial_sd`, `weekly`,
+    `smoothness`, `outlier_share`, `outlier_weight`, `level`, `ess`, `seed`, and `jobs`.
 
     >>> result = estimate_reproduction(cases)
     >>> result.r.mean, result.r.lower, result.r.upper, result.report["verdict"]
@@ -77,7 +78,9 @@ def estimate(cases: Array, dates: NDArray[Any], run: Run) -> Reproduction:
 
     def view(path: Array) -> Array:
         r, intensity = path
-        corrected = r * model.recent + np.where(model.seen, model.counts - intensity, 0)
+        corrected = r * model.recent / model.weekday + np.where(
+            model.seen, model.counts - intensity, 0
+        )
         return np.array([r, np.maximum(corrected, 0)])
 
     informed = np.flatnonzero(model.seen)
@@ -102,13 +105,15 @@ def estimate(cases: Array, dates: NDArray[Any], run: Run) -> Reproduction:
     report = run.report(
         found,
         days=len(cases),
+        weekly=settings.weekly,
         smoothness=settings.smoothness,
         outlier_share=settings.outlier_share,
         outlier_weight=settings.outlier_weight,
         potential_at_mode=model.potential(*mode),
         latest={"date": str(dates[last])} | latest,
     )
-    return Reproduction(dates, cases, r, corrected, report, run.recipe)
+    recent = np.r_[np.full(start, np.nan), model.recent]
+    return Reproduction(dates, cases, recent, r, corrected, report, run.recipe)
 
 
 def _every_day(cases: Array, dates: NDArray[Any], run: Run) -> tuple[Array, NDArray[Any]]:
@@ -174,7 +179,20 @@ def _model(cases: Array, run: Run) -> Renewal:
         run.resolve({"epidemic.smoothness": renewal.PUBLISHED_SMOOTHNESS * spread})
     if settings.outlier_weight == "published":
         run.resolve({"epidemic.outlier_weight": renewal.PUBLISHED_OUTLIER_WEIGHT})
-    return _with_weights(Renewal(filled[1:] * seen, recent, seen, 0.0, recent), run.recipe)
+    counts = filled[1:] * seen
+    factors, is_clear = renewal.weekly_cycle(counts, recent, seen)
+    # One weight for all the errors is the published model, which has no cycle.
+    weekly = (
+        is_clear and not settings.outlier_weight if settings.weekly is None else settings.weekly
+    )
+    run.resolve({"epidemic.weekly": weekly})
+    weekday = factors if weekly else 1.0
+    if weekly:
+        run.remarks.note(
+            f"Reporting has a weekly cycle, from {factors.min():.0%} to {factors.max():.0%} of the "
+            "usual count. It is allowed for."
+        )
+    return _with_weights(Renewal(counts, recent * weekday, seen, 0.0, recent, weekday), run.recipe)
 
 
 def _with_weights(model: Renewal, recipe: Recipe) -> Renewal:
@@ -182,7 +200,7 @@ def _with_weights(model: Renewal, recipe: Recipe) -> Renewal:
     if settings.outlier_weight:
         weights = np.full(len(model.recent), float(settings.outlier_weight))
     else:
-        weights = 1 / ((settings.outlier_share or _FIRST_SHARE) * renewal.error_scale(model.recent))
+        weights = 1 / ((settings.outlier_share or _FIRST_SHARE) * model.error_scale)
     smoothness = float(settings.smoothness or _FIRST_SMOOTHNESS)
     return replace(model, smoothness=smoothness, outlier_weights=weights)
 

@@ -1,7 +1,8 @@
 """The renewal model of Pascal, Abry, Pustelnik and others (2022).
 
-Z_t ~ Poisson(I_t), with I_t = R_t Φ_t + O_t and Φ the recent cases, weighted by the serial
-interval. For R ≥ 0 and I ≥ 0 the potential is
+Z_t ~ Poisson(I_t), with I_t = R_t Φ_t + O_t. Φ is the recent cases, weighted by the serial
+interval, times the weekday's factor if reporting has a weekly cycle. For R ≥ 0 and I ≥ 0 the
+potential is
 
     Σ_t (I_t − Z_t log I_t) + λ_R ‖D₂R‖₁ + Σ_t λ_t |O_t|,    D₂ = (¼, −½, ¼).
 """
@@ -17,6 +18,7 @@ SERIAL_MEAN, SERIAL_SD = 1.87 / 0.28, 1.87 / math.sqrt(0.28)  # of Covid-19, in 
 PUBLISHED_SMOOTHNESS = 3.5  # times the sd of the counts
 PUBLISHED_OUTLIER_WEIGHT = 0.05
 STENCIL_SCALE = 0.25
+_CLEAR_CYCLE = 3.5  # an F statistic that chance gives to fewer than 1 series in 100
 
 
 @dataclass(frozen=True)
@@ -26,6 +28,12 @@ class Renewal:
     seen: Mask
     smoothness: float  # λ_R
     outlier_weights: Array  # λ_t
+    weekday: Array | float = 1.0  # the factor in Φ
+
+    @property
+    def error_scale(self) -> Array:
+        """What a day's reporting error is a share of."""
+        return self.recent / self.weekday + 1
 
     @property
     def bend_weight(self) -> float:
@@ -54,6 +62,27 @@ def recent_cases(counts: Array, serial: Array) -> Array:
     return np.convolve(counts[:-1], serial)[:days] / np.maximum(covered, 1e-300)
 
 
-def error_scale(recent: Array) -> Array:
-    """What a day's reporting error is a share of."""
-    return recent + 1
+def weekly_cycle(counts: Array, recent: Array, seen: Mask) -> tuple[Array, bool]:
+    """A factor for each day, of mean 1, and whether the cycle is clearly there.
+
+    Left in, a cycle would pass for reporting errors, and R would follow the median weekday: too
+    high where most days make up for one quiet one.
+    """
+    week_counts, week_recent = (np.convolve(it * seen, np.ones(7))[3:-3] for it in (counts, recent))
+    usable = seen & (week_counts > 0)
+    ratios = (counts * week_recent)[usable] / (recent * week_counts)[usable]
+    weekdays = np.arange(len(counts)) % 7
+    groups = {day: np.sort(ratios[weekdays[usable] == day]) for day in set(weekdays[usable])}
+    if len(groups) < 2 or len(ratios) < 3 * len(groups):
+        return np.ones(len(counts)), False
+    # Trimmed, because holidays and backlogs are errors and no part of the cycle.
+    factors = np.full(7, np.nan)
+    for day, group in groups.items():
+        factors[day] = group[len(group) // 5 : len(group) - len(group) // 5].mean()
+    between = sum(len(g) * (g.mean() - ratios.mean()) ** 2 for g in groups.values())
+    within = sum(len(g) * g.var() for g in groups.values()) / (len(ratios) - len(groups))
+    # Each ratio is to its own week's mean, which leaves 6/7 of its variance.
+    is_clear = between / (len(groups) - 1) > _CLEAR_CYCLE * 7 / 6 * within
+    factors = np.maximum(factors, 0.01)
+    factors = np.nan_to_num(factors / np.nanmean(factors), nan=1.0)
+    return factors[weekdays], bool(is_clear)

@@ -7,7 +7,7 @@ import numpy as np
 
 from bayesrestore.applications.epidemic.kernels import sweep
 from bayesrestore.applications.epidemic.mode import find_mode
-from bayesrestore.applications.epidemic.model import STENCIL_SCALE, Renewal, error_scale
+from bayesrestore.applications.epidemic.model import STENCIL_SCALE, Renewal
 from bayesrestore.arrays import Array
 from bayesrestore.solvers.base import Sampler
 
@@ -54,13 +54,13 @@ class WeightGibbs(Sampler[WeightState]):
 
     def init(self) -> WeightState:
         model = self.model
-        share = 1 / (model.outlier_weights * error_scale(model.recent)).mean()
+        share = 1 / (model.outlier_weights * model.error_scale).mean()
         return WeightState(np.log([model.smoothness, share]), RenewalGibbs(model).init().x)
 
     def step(self, state: WeightState, rng: np.random.Generator) -> WeightState:
         model, (r, intensity) = self.model, state.path
         smoothness, share = np.exp(state.x)
-        scale = error_scale(model.recent)
+        scale = model.error_scale
         weights = 1 / (share * scale) if self.learns_share else model.outlier_weights
         days = model.counts, model.recent, model.seen
         sweep(r, intensity, *days, STENCIL_SCALE * smoothness, weights, rng)

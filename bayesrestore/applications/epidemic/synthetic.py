@@ -7,7 +7,11 @@ from bayesrestore.arrays import Array
 
 
 def simulate_epidemic(
-    rng: np.random.Generator, days: int = 200, first: float = 2000.0, error_share: float = 0.1
+    rng: np.random.Generator,
+    days: int = 200,
+    first: float = 2000.0,
+    error_share: float = 0.1,
+    weekly: bool = False,
 ) -> tuple[Array, Array]:
     """The reported counts and R.
 
@@ -27,4 +31,8 @@ def simulate_epidemic(
         due = expected * max(1 + error_share * rng.standard_normal(), 0) + late
         late = due if error_share and t > 10 and not late and rng.random() < 0.02 else 0.0
         counts[t] = rng.poisson(due - late)
+    if weekly:  # each Monday holds most of Sunday's cases and some of Saturday's
+        for monday in range(7, days, 7):
+            held = rng.binomial(counts[monday - 2 : monday].astype(int), [0.3, 0.8])
+            counts[monday - 2 : monday + 1] += [*-held, held.sum()]
     return counts, r

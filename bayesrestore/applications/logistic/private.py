@@ -1,6 +1,7 @@
 """One study over several sites' files, shared out among MPI ranks or held by one process."""
 
 import math
+import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -13,10 +14,12 @@ from bayesrestore.applications.logistic import fit, task
 from bayesrestore.applications.logistic.columns import Columns
 from bayesrestore.applications.logistic.sites import ADDED_VARIANCE, Order, SiteGibbs, Sites
 from bayesrestore.arrays import Array
+from bayesrestore.cluster import wait_until
 from bayesrestore.errors import InputError
 from bayesrestore.files.table_reader import read_table
 
 MOST_FEATURES = 200  # burn-in grows with their number
+_EAGER_SECONDS = 2e-4  # about one step
 NOT_DIFFERENTIAL = (
     "No row left its site, but this is not differential privacy: the coefficients that sites "
     "send depend on their rows, and can reveal them."
@@ -35,6 +38,7 @@ class Study:
     ) -> None:
         self.run, self.world, self.count = run, world, len(files)
         self.rank, ranks = (world.rank, world.size) if world else (0, 1)
+        self.others = range(1, min(ranks, len(files)))  # spare ranks have nothing to do
         own: dict[int, tuple[Columns, Array]] = {}
         failure = None
         try:
@@ -64,14 +68,8 @@ class Study:
 
     def serve(self) -> None:
         """Answer the centre until it has finished. For every rank but 0."""
-        try:
-            while (order := self.world.bcast(None)) is not None:
-                self.world.gather(self.sites(order))
-        except Exception:
-            import traceback
-
-            traceback.print_exc()
-            self.world.Abort(1)  # the centre is waiting for an answer
+        while self.rank in self.others and (order := self._receive(0)) is not None:
+            self.world.send(self.sites(order), 0)
 
     @contextmanager
     def leading(self) -> Iterator[None]:
@@ -79,8 +77,8 @@ class Study:
         try:
             yield
         finally:
-            if self.world:
-                self.world.bcast(None)
+            for rank in self.others:
+                self.world.send(None, rank)
 
     def fit(self) -> fit.Regression:
         run, size = self.run, len(self.names)
@@ -107,15 +105,20 @@ class Study:
         return result
 
     def _ask(self, order: Order) -> dict[int, Array]:
-        if not self.world:
-            return self.sites(order)
-        self.world.bcast(order)
-        answers: dict[int, Array] = {}
-        try:
-            answers = self.sites(order)
-        finally:  # the other ranks answer even if this one fails
-            gathered = self.world.gather(answers)
-        return {number: z for each in gathered for number, z in each.items()}
+        for rank in self.others:
+            self.world.send(order, rank)
+        answers = self.sites(order)
+        for rank in self.others:
+            answers |= self._receive(rank)
+        return answers
+
+    def _receive(self, rank: int) -> Any:
+        """Spins only briefly: where ranks outnumber cores, spinning would starve the sender."""
+        deadline = time.perf_counter() + _EAGER_SECONDS
+        while not self.world.iprobe(rank):
+            if time.perf_counter() > deadline:
+                wait_until(lambda: self.world.iprobe(rank))
+        return self.world.recv(source=rank)
 
 
 def _common_names(names: dict[int, list[str]], files: Sequence[Path]) -> list[str]:

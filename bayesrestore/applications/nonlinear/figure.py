@@ -46,7 +46,10 @@ def draw_mixture(result: "MixtureDraws", figure: "Figure") -> None:
     mixture, angles = result.mixture, np.linspace(0, 2 * np.pi, 40)
     for mean, root in zip(mixture.means, np.linalg.cholesky(mixture.covariances), strict=True):
         plane.plot(
-            *(mean[:, None] + 2 * root @ [np.cos(angles), np.sin(angles)]), color=ORANGE, lw=0.8
+            *(mean[:, None] + 2 * root @ [np.cos(angles), np.sin(angles)]),
+            color=ORANGE,
+            lw=0.8,
+            zorder=3,
         )
     plane.plot(*result.draws.T, ".", color=BLUE, markersize=1.5)
     plane.set_title("Draws, and each component's 2 sd ellipse", loc="left")
@@ -55,4 +58,5 @@ def draw_mixture(result: "MixtureDraws", figure: "Figure") -> None:
     bars.errorbar(numbers, result.weights, 2 * result.errors, fmt=".", color=BLUE, label="found")
     bars.set_title("Weights, with 2 Monte Carlo errors", loc="left")
     bars.set(xlabel="component", xticks=numbers[:: len(numbers) // 16 + 1])
-    bars.legend(frameon=False, ncols=2, loc="lower right")
+    bars.margins(y=0.15)
+    bars.legend(frameon=False, ncols=2, loc="upper right")

@@ -144,10 +144,7 @@ def _likelihood(cube: Array, forward: Forward, sigma: Array, run: Run) -> Censor
 
     observed, sigma = by_pixel(cube, "the cube"), by_pixel(sigma, "sigma")
     if settings.limit is None:
-        # A cube that was cut at a higher level shows it as a pile of equal lowest values.
-        lowest = np.fmin.reduce(observed, axis=0)
-        piled = (observed == lowest).sum(axis=0) >= max(3, len(observed) / 200)
-        limit = np.fmax(USUAL_LIMIT * sigma, np.where(piled, lowest, 0))
+        limit = np.fmax(USUAL_LIMIT * sigma, _cuts(observed))
     else:
         limit = by_pixel(np.asarray(settings.limit), "nonlinear.limit")
     calibration = settings.calibration or USUAL_CALIBRATION
@@ -158,6 +155,18 @@ def _likelihood(cube: Array, forward: Forward, sigma: Array, run: Run) -> Censor
             f"{name}: no value is above its detection limit. Check sigma and its units."
         )
     return likelihood
+
+
+def _cuts(observed: Array) -> Array:
+    """The level at which each line was cut, shown by a pile of equal lowest values, or else 0."""
+    cuts = np.zeros(observed.shape[1])
+    tallies = [np.unique(line[np.isfinite(line)], return_counts=True) for line in observed.T]
+    if any(len(values) > 1 for values, _ in tallies):
+        for line, (values, counts) in enumerate(tallies):
+            # Rounded values repeat too, but then so do those above the lowest.
+            if len(values) and counts[0] >= 3 * counts[1:6].max(initial=1):
+                cuts[line] = values[0]
+    return cuts
 
 
 def _sampler(likelihood: CensoredLines, shape: tuple[int, ...], run: Run) -> MalaWithJumps:

@@ -13,6 +13,7 @@ from bayesrestore.arrays import Array
 from bayesrestore.solvers.base import Sampler
 
 LEARNING_STEPS = 150  # MALA steps before the preconditioner can be trusted
+_SEARCHING_STEPS = 50
 _MOST_CANDIDATES = 2**17  # evaluated at once
 
 
@@ -51,7 +52,10 @@ class MalaWithJumps(Sampler[MapState]):
         )
 
     def step(self, state: MapState, rng: np.random.Generator) -> MapState:
-        if rng.random() < self.jump_share:
+        share = self.jump_share
+        if share and self.learning and state.lessons < _SEARCHING_STEPS:
+            share = max(share, 0.25)  # a pixel that starts in a side mode cannot walk out of it
+        if rng.random() < share:
             for colour in self.colours:
                 parts = min(-(-len(colour) * self.tries // _MOST_CANDIDATES), len(colour))
                 for pixels in np.array_split(colour, parts) if parts > 1 else [colour]:

@@ -7,7 +7,7 @@ from bayesrestore.applications.nonlinear.invert import USUAL_CALIBRATION, USUAL_
 from bayesrestore.arrays import Array
 
 NAMES = ("pressure", "radiation", "depth", "cosmic_rays")
-SIGMA = 0.05
+SIGMA = 0.1
 _NODES = (
     np.logspace(5, 8, 7),
     np.logspace(0, 4, 5),
@@ -42,7 +42,7 @@ def simulate_cloud(rng: np.random.Generator, side: int, slope: float = 2.5) -> t
     """The cube (line, y, x) under the exact noise model, and the truth (parameter, y, x).
 
     The maps are not draws from a prior: they are turbulent, with a power spectrum of this slope,
-    and the pressure falls away from the centre until most lines are censored.
+    and pressure and depth fall away from the centre until most lines are censored.
     """
     frequency = np.hypot(*np.meshgrid(*[np.fft.fftfreq(2 * side)] * 2))
     spectrum = np.fft.fft2(rng.standard_normal((4, *frequency.shape)))
@@ -51,7 +51,7 @@ def simulate_cloud(rng: np.random.Generator, side: int, slope: float = 2.5) -> t
     fields = (fields - fields.mean((1, 2), keepdims=True)) / fields.std((1, 2), keepdims=True)
     radius = np.hypot(*np.meshgrid(*[np.linspace(-1, 1, side)] * 2))
     points = 0.1 * fields + np.array([0.45, 0.4, 0.45, 0.45])[:, None, None]
-    points[0] += 0.4 * np.exp(-2 * radius**2) - 0.2
+    points[[0, 2]] += np.multiply.outer([0.5, 0.25], np.exp(-1.5 * radius**2) - 0.45)
     points = np.ascontiguousarray(np.clip(points, 0, 1).reshape(4, -1).T)
     grid = synthetic_grid()
     lines = np.exp(grid.log_lines(points))
