@@ -4,6 +4,7 @@ import math
 import mmap
 import os
 import tempfile
+import weakref
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -16,12 +17,18 @@ from bayesrestore.arrays import Shape
 BAND_VALUES = 2**21
 
 
-def on_disk(shape: Shape, precision: DTypeLike, folder: Path) -> NDArray[Any]:
-    """Zeros in a file without a name, which lasts as long as the array."""
-    with tempfile.TemporaryFile(dir=folder) as file:
+class ScratchArray:
+    """Zeros in a file without a name, which lasts as long as this object or a mapping of it."""
+
+    def __init__(self, shape: Shape, precision: DTypeLike, folder: Path) -> None:
+        self._shape, self._type = shape, np.dtype(precision)
+        self._file = tempfile.TemporaryFile(dir=folder)  # noqa: SIM115
+        weakref.finalize(self, self._file.close)
         if hasattr(os, "posix_fallocate"):  # or a full disk would be a bus error, and much later
-            os.posix_fallocate(file.fileno(), 0, math.prod(shape) * np.dtype(precision).itemsize)
-        return np.memmap(file, precision, "r+", shape=shape)
+            os.posix_fallocate(self._file.fileno(), 0, math.prod(shape) * self._type.itemsize)
+
+    def mapped(self) -> NDArray[Any]:
+        return np.memmap(self._file, self._type, "r+", shape=self._shape)
 
 
 def is_mapped(array: Any) -> bool:

@@ -10,6 +10,7 @@ import click
 
 from bayesrestore import cluster
 from bayesrestore.cli.console import Console, require_pipe, write_to_pipe
+from bayesrestore.cli.leading import leading
 from bayesrestore.cli.request import RunOptions, recipe_from, run_options, sources_of
 from bayesrestore.errors import InputError
 
@@ -42,15 +43,7 @@ def restore_all(
         check_recipe(recipe)
         if recipe.logistic.private:
             click.get_current_context().exit(exit_status(_run_study(recipe, how)))
-        ranks = None
-        if world is not None:
-            from bayesrestore.batch.ranks import Ranks
-
-            ranks = Ranks(world, how.jobs)
-            if not leads:
-                ranks.follow(draws)
-                click.get_current_context().exit(0)
-            stack.enter_context(ranks.lead(figure))
+        ranks = stack.enter_context(leading(how.jobs, figure, draws))
         sources = sources_of(recipe, how)
         with closing(Console(len(sources), quiet=how.quiet, json=how.json)) as console:
             if not is_compiled() and not all(source.problem for source in sources):

@@ -127,7 +127,9 @@ def _pack(tree: Any, as_array: Callable[[Any], Any]) -> Packed:
         return node
 
     text = json.dumps({"version": FORMAT_VERSION, "tree": encode(tree)})
-    return arrays | {"index": np.frombuffer(text.encode(), np.uint8)}
+    packed = arrays | {"index": np.frombuffer(text.encode(), np.uint8)}
+    arrays.clear()  # `encode` refers to itself, so it would hold them until a garbage collection
+    return packed
 
 
 def _write(path: Path, packed: Packed) -> None:

@@ -2,7 +2,6 @@
 
 import math
 import shutil
-import threading
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -10,23 +9,22 @@ import numpy as np
 
 from bayesrestore.arrays import Array
 from bayesrestore.errors import InputError
-from bayesrestore.inference.checkpoint import Checkpoint, load_tree, save_tree
-from bayesrestore.inference.diagnostics import Diagnostics
+from bayesrestore.inference.checkpoint import Checkpoint
 from bayesrestore.inference.driver import Progress
 from bayesrestore.inference.workers import Workers
-from bayesrestore.paging import is_mapped, on_disk, release
+from bayesrestore.paging import is_mapped, release
 from bayesrestore.pipeline.holes import keep_observed
 from bayesrestore.pipeline.layout import Layout
 from bayesrestore.pipeline.memory import PROGRAM_BYTES, address_space, describe_bytes, piece_bytes
-from bayesrestore.pipeline.misfit import Misfit
+from bayesrestore.pipeline.mosaic import Mosaic, Shelf, file_of, label_of
 from bayesrestore.pipeline.pieces import runs_in_blocks
 from bayesrestore.pipeline.progress import Stage
-from bayesrestore.pipeline.regions import Fluxes
 from bayesrestore.pipeline.resources import Resources, Solved
 from bayesrestore.pipeline.solve import Piece, Record, solve
 from bayesrestore.recipe.schema import Recipe
 
-MAPS = 5  # the estimate, its sd, two bounds and the residual
+MAP_BYTES = 16  # for each value: the estimate, its sd and two bounds
+THREAD_SPACE = 75 * 10**6  # of addresses, which its stack and its heap reserve
 LARGEST_MAPS_IN_MEMORY = 2**28  # bytes
 LARGEST_EXTENSIBLE = 2 * 10**6  # values; their chains take about 150 bytes each on disk
 
@@ -41,12 +39,13 @@ def solve_all(
     resources: Resources,
 ) -> tuple[dict[str, Array], list[Record]]:
     """`folder` takes checkpoints, finished pieces, and maps that are too large for memory."""
-    at_once, scratch = _fit(pieces, layout, recipe, folder, resources)
-    mosaic = _Mosaic(layout, scratch)
+    at_once, threads, scratch = _fit(pieces, layout, recipe, folder, resources)
+    workers = Workers(min(workers.count, threads))
+    mosaic = Mosaic(layout, scratch)
     records: dict[int, Record] = {}
     in_blocks = runs_in_blocks(recipe, resources.ranks)
     # A block is finished only together with its neighbours.
-    shelf = _Shelf(folder if len(pieces) > 1 and not in_blocks else None, recipe)
+    shelf = Shelf(folder if len(pieces) > 1 and not in_blocks else None, recipe)
 
     def report(number: int, share: float) -> None:
         stage.part(number, len(pieces))(share)
@@ -75,10 +74,12 @@ def solve_all(
             finish(number, solve_piece(pieces, number, recipe, inner, progress, folder))
 
         outer.map(run, left)
+    maps, planes = mosaic.maps(), layout.planes
     if recipe.holes_only:
         for number, plane in {piece.key[0]: piece.plane for piece in pieces}.items():
-            keep_observed(plane, mosaic.plane(number), recipe.level)
-    return mosaic.maps, [records[number] for number in range(len(pieces))]
+            own = {name: layout.plane(whole, planes[number]) for name, whole in maps.items()}
+            keep_observed(plane, own, recipe.level)
+    return maps, [records[number] for number in range(len(pieces))]
 
 
 def solve_piece(
@@ -94,8 +95,8 @@ def solve_piece(
     if folder is not None:
         size = piece.plane.values.size * (pieces[-1].key[0] + 1)
         checkpoint = Checkpoint(
-            folder / "chains-{}-{}.npz".format(*piece.key),
-            label=_label(piece, recipe),
+            file_of(piece, "chains", folder),
+            label=label_of(piece, recipe),
             ess=recipe.solver.ess,
             extensible=size <= LARGEST_EXTENSIBLE,
         )
@@ -109,85 +110,23 @@ def solve_piece(
     return {name: values.astype(np.float32) for name, values in maps.items()}, record
 
 
-class _Mosaic:
-    """The whole image's maps, in memory or in a scratch folder."""
-
-    def __init__(self, layout: Layout, scratch: Path | None) -> None:
-        self.layout, self.scratch, self.planes = layout, scratch, layout.planes
-        self.maps: dict[str, Array] = {}
-        self._lock = threading.Lock()
-
-    def paste(self, piece: Piece, found: dict[str, Array]) -> None:
-        for name, values in found.items():
-            draws = values.shape[:1] if name == "samples" else ()
-            whole = self._map(name, draws + self.layout.image.values.shape)
-            for target, part in zip(whole, values, strict=False) if draws else [(whole, values)]:
-                self.layout.plane(target, self.planes[piece.key[0]])[:, *piece.tile.core] = part
-            release(whole)
-
-    def plane(self, number: int) -> dict[str, Array]:
-        index = self.planes[number]
-        return {name: self.layout.plane(whole, index) for name, whole in self.maps.items()}
-
-    def _map(self, name: str, shape: tuple[int, ...]) -> Array:
-        with self._lock:
-            if name not in self.maps:
-                self.maps[name] = (
-                    on_disk(shape, np.float32, self.scratch)
-                    if self.scratch
-                    else np.zeros(shape, np.float32)
-                )
-            return self.maps[name]
-
-
-class _Shelf:
-    """Finished pieces, kept so that an interrupted run need not repeat them."""
-
-    def __init__(self, folder: Path | None, recipe: Recipe) -> None:
-        self._folder, self._recipe = folder, recipe
-        self._present: set[tuple[int, int]] = set()
-
-    def get(self, piece: Piece) -> Solved | None:
-        path = self._path("piece", piece)
-        saved = path and load_tree(path, [Record, Diagnostics, Misfit, Fluxes])
-        if not saved or saved["made_by"] != self._made_by(piece):
-            return None
-        self._present.add(piece.key)
-        return saved["maps"], saved["record"]
-
-    def put(self, piece: Piece, solved: Solved) -> None:
-        path, chains = self._path("piece", piece), self._path("chains", piece)
-        if path and chains and piece.key not in self._present:
-            maps, record = solved
-            save_tree(path, {"made_by": self._made_by(piece), "maps": maps, "record": record})
-            chains.unlink(missing_ok=True)
-
-    def _made_by(self, piece: Piece) -> str:
-        return f"{_label(piece, self._recipe)} {self._recipe.solver.ess}"
-
-    def _path(self, kind: str, piece: Piece) -> Path | None:
-        return self._folder and self._folder / "{}-{}-{}.npz".format(kind, *piece.key)
-
-
-def _label(piece: Piece, recipe: Recipe) -> str:
-    """What may differ between two runs of one recipe, given other memory, ranks or processors."""
-    return f"{piece.tile} {recipe.prior.weight}"
-
-
 def _fit(
     pieces: list[Piece], layout: Layout, recipe: Recipe, folder: Path | None, resources: Resources
-) -> tuple[int, Path | None]:
-    """How many pieces fit in memory at once, and where the maps go if not there.
+) -> tuple[int, int, Path | None]:
+    """How many pieces and threads fit in memory at once, and where the maps go if not there.
 
     Raises InputError if the run cannot fit.
     """
     values, limit = layout.image.values, resources.usable_memory
     largest = max(pieces, key=lambda piece: math.prod(_window_shape(piece)))
     each = piece_bytes(largest.plane, _window_shape(largest), largest.model.prior, recipe)
-    maps = 4 * values.size * (MAPS + recipe.samples + 2 * len(largest.levels))
+    maps = values.size * (MAP_BYTES + 4 * recipe.samples + 8 * len(largest.levels))
     held = PROGRAM_BYTES + (0 if is_mapped(values) else values.nbytes)
     held += values.size * (bool(recipe.mask or recipe.keep) + 4 * bool(recipe.truth))
-    spills = folder is not None and (maps > LARGEST_MAPS_IN_MEMORY or held + maps + each > limit)
+    spills = folder is not None and (
+        maps > LARGEST_MAPS_IN_MEMORY or held + 1.25 * maps + each > limit
+    )
+    maps += values.size * (2 if spills else 4)  # the residual
     held += 0 if spills else maps
     if held + each > limit:
         remedy = "Raise --memory" if resources.memory else "Give --memory to get smaller tiles"
@@ -196,21 +135,22 @@ def _fit(
             f"it needs about {describe_bytes(held + each)} of memory, and may use "
             f"{describe_bytes(limit)}. {remedy}."
         )
-    if (space := address_space()) < maps:
+    if (space := address_space() - THREAD_SPACE) < maps:
         raise InputError(
             f"its maps need {describe_bytes(maps)} of address space, and ulimit -v leaves "
-            f"{describe_bytes(space)}. Raise that limit, and cap the run with --memory instead."
+            f"{describe_bytes(max(space, 0))}. Raise that limit, and cap the run with --memory instead."
         )
     if folder is not None:
         # The result, the maps that it is written from, and the finished pieces.
-        needed = maps * (0.8 + spills + (len(pieces) > 1 and not recipe.holes_only))
+        needed = maps * (2 + (len(pieces) > 1 and not recipe.holes_only))
         free = shutil.disk_usage(folder).free + sum(p.stat().st_size for p in folder.iterdir())
         if spills and needed > free:
             raise InputError(
                 f"it needs about {describe_bytes(needed)} on the output's disk while it runs, and "
                 f"{describe_bytes(free)} are free. Free some space, or choose another -o."
             )
-    return min(limit - held, space - maps) // each, folder if spills else None
+    at_once = min(limit - held, space - (maps // 4 if spills else maps)) // each
+    return at_once, max((space - maps) // THREAD_SPACE, 1), folder if spills else None
 
 
 def _window_shape(piece: Piece) -> tuple[int, ...]:

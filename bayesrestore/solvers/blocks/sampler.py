@@ -14,7 +14,7 @@ from bayesrestore.model.noise import GaussianNoise, PoissonNoise
 from bayesrestore.solvers.base import Sampler
 from bayesrestore.solvers.blocks.posterior import BlockPosterior
 
-PRIOR_RHO = 0.25  # times 1 / weight, the scale on which the prior lets differences vary
+PRIOR_RHO = 0.3  # times 1 / weight, the scale on which the prior lets differences vary
 DATA_RHO = 0.2  # times the noise sd
 ALPHA = 0.3  # times ρ
 
