@@ -115,9 +115,14 @@ class Entry:
 def white_noise(rng: np.random.Generator, shape: tuple[int, ...]) -> Array:
     """Standard normal float32 draws. Box-Muller on NumPy's SIMD loops is 3 times its ziggurat."""
     size = int(np.prod(shape))
-    draws = rng.random((2, (size + 1) // 2), np.float32)
-    radius = np.sqrt(-2 * np.log(1 - draws[0]))
-    angle = np.float32(2 * np.pi) * draws[1]
+    words = rng.integers(2**64, size=(size + 1) // 2, dtype=np.uint64)
+    draws = words.view(np.int32).astype(np.float32).reshape(2, -1)
+    radius, angle = np.abs(draws[0]), draws[1] * np.float32(np.pi / 2**31)
+    radius += 0.5
+    radius *= 2**-31  # uniform on (0, 1]
+    np.log(radius, out=radius)
+    radius *= -2
+    np.sqrt(radius, out=radius)
     np.cos(angle, out=draws[0])
     np.sin(angle, out=draws[1])
     draws *= radius
