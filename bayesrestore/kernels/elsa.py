@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from bayesrestore.arrays import Array
 from bayesrestore.kernels.elsa_cell import (
+    NOBODY,
     Cell,
     Population,
     copy_row,
@@ -153,9 +154,9 @@ def _visit(
     for j in range(count):
         copy_row(old, j, sources, j)
         measure(cell, j, stamps, data.weight, residual, canvas)
-    evidence, expected = log_evidence(cell, count, np.int64(-1), population), region.attention[-1]
+    evidence, expected = log_evidence(cell, count, NOBODY, population), region.attention[-1]
     for _ in range(int(min(LEAST_MOVES + MOVES_FOR_EACH_SOURCE * expected, MOST_MOVES))):
-        kind, gone, added, ratio = rng.random(), np.int64(-1), 1, 1.0
+        kind, gone, added, ratio = rng.random(), NOBODY, 1, 1.0
         if kind < BIRTH:
             if not moves.births:
                 continue

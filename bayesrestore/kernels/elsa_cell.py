@@ -6,7 +6,7 @@ and mean A⁻¹b, where b = c + V⁻¹m. The evidence is (bᵀA⁻¹b − mᵀV�
 """
 
 import math
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,6 +14,8 @@ from numpy.typing import NDArray
 from bayesrestore.arrays import Array
 from bayesrestore.kernels.elsa_light import COLUMNS, FLUX, MIXING, RUNG, Pixels, Stamps, cover
 from bayesrestore.kernels.jit import kernel
+
+NOBODY = cast(int, np.int64(-1))  # no slot. A literal would compile each callee a second time.
 
 
 class Population(NamedTuple):
@@ -108,7 +110,7 @@ def log_evidence(cell: Cell, count: int, without: int, population: Population) -
 
 @kernel
 def draw_fluxes(cell: Cell, count: int, population: Population, rng: np.random.Generator) -> None:
-    log_evidence(cell, count, np.int64(-1), population)
+    log_evidence(cell, count, NOBODY, population)
     sources, factor = cell.sources, cell.factor
     for j in range(count - 1, -1, -1):
         flux = factor[j, factor.shape[1] - 1] + rng.standard_normal()

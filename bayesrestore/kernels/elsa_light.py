@@ -93,17 +93,26 @@ def collect_excess(
 
 
 @kernel
-def cost_of_lift(data: Data, residual: Array, lift: float) -> float:
-    """The rise of the true potential if `lift` were added to the whole image."""
+def cost_of_lift(data: Data, residual: Array, lift: float) -> tuple[float, float, float]:
+    """The rise of the true potential if `lift` were added to the whole image.
+
+    Also its slope and curvature there, leaving out saturated pixels.
+    """
     weight, counts, exposure, censored_sd = data
-    total = 0.0
+    rise = slope = curvature = 0.0
     for i in range(len(residual)):
-        before = residual[i]
+        before, after = residual[i], residual[i] - lift
         if exposure[i] > 0 or censored_sd[i] > 0:
-            total += _rise(counts[i], exposure[i], censored_sd[i], before, before - lift)
+            if lift != 0:
+                rise += _rise(counts[i], exposure[i], censored_sd[i], before, after)
+            share = exposure[i] / max(counts[i] - exposure[i] * after, LEAST_RATE)
+            slope += exposure[i] - counts[i] * share
+            curvature += counts[i] * share * share
         else:
-            total += weight[i] * lift * (lift / 2 - before)
-    return total
+            rise += weight[i] * lift * (lift / 2 - before)
+            slope -= weight[i] * after
+            curvature += weight[i]
+    return rise, slope, curvature
 
 
 @kernel

@@ -22,6 +22,7 @@ def summarise(
     posterior: Posterior,
     stamps: Stamps,
     widths: Array,
+    relief: Array,
     level: float,
     scale: float,
     listed: float,
@@ -35,8 +36,8 @@ def summarise(
     def image(flat: Array) -> Array:
         return flat.astype(np.float32).reshape(posterior.shape)
 
-    probability = sum(state.visits / state.steps for state in states) / np.float32(len(states))
-    lower, upper = _bounds(sources, draws, skies, stamps, tails)
+    probability = np.mean([state.visits / state.steps for state in states], axis=0)
+    lower, upper = relief + _bounds(sources, draws, skies, stamps, tails)
     if posterior.nonnegative:
         lower, upper = np.maximum(lower, 0), np.maximum(upper, 0)
     table = _catalogue(sources, draws, len(skies), stamps, widths, tails, listed)
@@ -48,8 +49,8 @@ def summarise(
         {"sources": table},
         (image(lower), image(upper)),
         (
-            image(states[0].sky + light_of(states[0].sources, stamps)),
-            image(skies.mean() + light_of(sources, stamps) / len(skies)),
+            image(relief + states[0].sky + light_of(states[0].sources, stamps)),
+            image(relief + skies.mean() + light_of(sources, stamps) / len(skies)),
         ),
     )
 
@@ -92,7 +93,7 @@ def _catalogue(
         flux, light = np.bincount(draw, fluxes), np.abs(fluxes) + 1e-30
         offsets = (places[members] - places[members[0]] + grid / 2) % grid - grid / 2
         centroids = np.array([np.bincount(draw, light * each) for each in offsets.T])
-        centroids /= np.bincount(draw, light)
+        centroids = centroids / np.bincount(draw, light)
         place = (places[members[0]] + centroids.mean(axis=1) + 0.5) % grid - 0.5
         # The phases round the place, which a bright source's draws do not show.
         place_sd = np.sqrt(centroids.var(axis=1) + (phases > 1) / (12 * phases**2))

@@ -1,6 +1,7 @@
 """A posterior's likelihood in the form that ELSA's kernels take, and matched filters on it."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from bayesrestore.arrays import Array
 from bayesrestore.kernels.elsa_light import Data
@@ -64,5 +65,5 @@ class Likelihood:
         return flat.astype(np.float32).reshape(self.shape)
 
 
-def _flat(image: Array) -> Array:
+def _flat(image: Array) -> NDArray[np.float64]:
     return image.astype(float).ravel()

@@ -11,12 +11,15 @@ from bayesrestore.arrays import Array
 from bayesrestore.errors import InputError
 from bayesrestore.kernels.elsa import Moves, sweep
 from bayesrestore.kernels.elsa_cell import Population
-from bayesrestore.kernels.elsa_light import COLUMNS, FLUX, MIXING, RUNG, cost_of_lift
+from bayesrestore.kernels.elsa_light import COLUMNS, FLUX, MIXING, RUNG
 from bayesrestore.model.posterior import Posterior
 from bayesrestore.model.priors.spikes import Spikes
 from bayesrestore.solvers.base import Findings, Sampler
 from bayesrestore.solvers.elsa.findings import summarise
 from bayesrestore.solvers.elsa.likelihood import Likelihood
+from bayesrestore.solvers.elsa.peaks import new_sources
+from bayesrestore.solvers.elsa.relief import Relief
+from bayesrestore.solvers.elsa.sky import draw_sky, rescale_sky, settle_sky
 from bayesrestore.solvers.elsa.stamps import as_triple, make_stamps, psf_widths
 from bayesrestore.solvers.elsa.state import SpikeState, light_of, pixels_of
 
@@ -24,7 +27,6 @@ from bayesrestore.solvers.elsa.state import SpikeState, light_of, pixels_of
 # Sources far under the lowest rung could not be told from the sky.
 LOWEST_RUNG = 3.0  # in sd of a faint source's flux
 RUNG_RATIO = 4.0
-PLAIN_PEAK = 5.0  # the signal-to-noise ratio from which the start has a source
 MOST_ROUNDS, SETTLING_SWEEPS = 24, 5
 MOST_CROWDING = 0.7  # sources for each area of the PSF
 LANDMARKS = 256
@@ -56,8 +58,11 @@ class Elsa(Sampler[SpikeState]):
         self.stamps = make_stamps(
             likelihood.psf, self.grid, float(np.abs(ratio).max()), self.prior.subpixel
         )
-        self.attention = np.empty(0)
+        self.attention: Array = np.zeros(seen.size)
+        self.relief: Array = np.zeros(seen.size)
         self.start = self._find_start(sky)
+        dim = max(10 * float(self.weight.sum()) ** -0.5, photon)
+        self.dark = posterior.nonnegative and self.start.sky < dim
         found = pixels_of(self.start.sources, self.stamps)
         found = np.sort(found[seen[found]])
         self.landmarks = found[:: math.ceil(len(found) / LANDMARKS)] if len(found) else None
@@ -69,7 +74,7 @@ class Elsa(Sampler[SpikeState]):
         self._advance(state, rng, settling=False)
         pixels = pixels_of(state.sources, self.stamps)
         state.record(pixels, float(state.shares @ self.scales))
-        x = np.full(state.residual.size, state.sky, np.float32)
+        x = (self.relief + state.sky).astype(np.float32)
         x[pixels] += state.sources[:, FLUX]
         state.x = (np.maximum(x, 0) if self.posterior.nonnegative else x).reshape(state.x.shape)
         return state
@@ -81,6 +86,8 @@ class Elsa(Sampler[SpikeState]):
         self._attend(held, states[0], self.likelihood.matched(self.weight, residual))
         for state in states:
             state.forget()
+            # Many births at once can leave the sky too far out for its Metropolis step.
+            settle_sky(state, self.likelihood.data(self.weight), self.posterior.nonnegative)
         return True
 
     @property
@@ -93,7 +100,8 @@ class Elsa(Sampler[SpikeState]):
     def report(self, states: Sequence[SpikeState]) -> dict[str, Any]:
         sky, density, flux = np.transpose([level for state in states for level in state.levels])
         return {
-            "sky": self.scale * sky.mean(),
+            "sky": self.scale * (sky.mean() + self.relief[self.likelihood.seen].mean()),
+            "sky_range": self.scale * self.relief.max(),
             "sky_std": self.scale * sky.std(),
             "density": density.mean(),
             "density_std": density.std(),
@@ -103,23 +111,35 @@ class Elsa(Sampler[SpikeState]):
 
     def findings(self, states: Sequence[SpikeState], level: float) -> Findings:
         return summarise(
-            states, self.posterior, self.stamps, self.widths, level, self.scale, self.listed
+            states,
+            self.posterior,
+            self.stamps,
+            self.widths,
+            self.relief,
+            level,
+            self.scale,
+            self.listed,
         )
 
     def _advance(self, state: SpikeState, rng: np.random.Generator, settling: bool) -> None:
         law, tested = self.prior.law, not (settling or self.likelihood.is_gaussian)
-        odds = state.density / (1 - state.density)
+        odds, data = state.density / (1 - state.density), self.likelihood.data(self.weight)
         state.sources = sweep(
             state.sources,
             state.residual,
             self.stamps,
-            self.likelihood.data(self.weight),
+            data,
             Population(odds, np.cumsum(state.shares), self.scales, law.location, law.spread),
             Moves(self.cell, self.attention, self.widths, self.flux_sd, not settling, tested),
             rng,
         )
         self._draw_population(state, rng)
-        self._draw_sky(state, rng, tested)
+        if settling:
+            settle_sky(state, data, self.posterior.nonnegative)
+            return
+        draw_sky(state, data, self.posterior.nonnegative, rng)
+        if self.dark:
+            rescale_sky(state, data, rng)
 
     def _draw_population(self, state: SpikeState, rng: np.random.Generator) -> None:
         """Each source's rung and mixing variable given its flux; then the shares and density."""
@@ -139,26 +159,6 @@ class Elsa(Sampler[SpikeState]):
         empty = state.residual.size - len(sources)
         state.density = self.prior.density or rng.beta(len(sources) + 1, empty + 1)
 
-    def _draw_sky(self, state: SpikeState, rng: np.random.Generator, tested: bool) -> None:
-        data = self.likelihood.data(self.weight)
-
-        def lift_if(lift: float, log_ratio: float) -> None:
-            allowed = state.sky + lift > 0 or not self.posterior.nonnegative
-            if allowed and rng.exponential() > -log_ratio:
-                state.sky += lift
-                state.residual -= lift
-
-        precision = float(self.weight.sum())
-        best, sd = float(self.weight @ state.residual) / precision, precision**-0.5
-        near_zero = self.posterior.nonnegative and state.sky + best < 4 * sd
-        lift = best + sd * rng.standard_normal()
-        gaussian_cost = precision * lift * (lift / 2 - best)
-        lift_if(lift, gaussian_cost - cost_of_lift(data, state.residual, lift) if tested else 0.0)
-        if near_zero:  # where the Gaussian is a poor guide, and steps in proportion do better
-            growth = 1.5 * rng.standard_normal()
-            lift = state.sky * math.expm1(growth)
-            lift_if(lift, growth - cost_of_lift(data, state.residual, lift))
-
     def _ladder(self, brightest: float) -> Array:
         if self.prior.flux:
             return np.array([self.prior.flux])
@@ -175,9 +175,6 @@ class Elsa(Sampler[SpikeState]):
         faint = state.density * np.minimum(2.5 * sd * np.sum(state.shares / self.scales), 1)
         odds = np.minimum(faint * np.exp(np.minimum(ratio, 8) ** 2 / 2), 0.1)
         self.attention = held.ravel() + odds + state.density / 4
-
-    def _significance(self, ratio: Array) -> Array:
-        return np.maximum(ratio, -ratio if self.prior.law.location == 0 else 0)
 
     def _find_start(self, sky: float) -> SpikeState:
         """Add the plain peaks, brightest first, and let each batch settle before the next.
@@ -196,36 +193,35 @@ class Elsa(Sampler[SpikeState]):
             np.full(len(self.scales), 1 / len(self.scales)),
             np.zeros(size, np.uint32),
         )
-        rng, best = np.random.default_rng(0), math.inf
+        relief = Relief(self.grid, self.posterior.frame[1:], self.widths)
+        rng = np.random.default_rng(0)
         for _ in range(MOST_ROUNDS):
+            self._refit_relief(state, relief)
             self.weight = likelihood.weight(state.residual)
             ratio, sd = likelihood.matched(self.weight, state.residual)
-            new = self._peaks(state, ratio, sd)
+            before = len(state.sources)
+            new = new_sources(
+                self._significance(ratio), ratio * sd, state, self.stamps, self.widths
+            )
             state.sources = np.concatenate([state.sources, new])
             state.residual -= light_of(new, self.stamps)
             held = np.bincount(pixels_of(state.sources, self.stamps), minlength=size)
-            self._attend(held, state, (np.zeros(size), sd))
+            self._attend(held.astype(float), state, (np.zeros(size), sd))
             self._draw_population(state, rng)
-            if best == len(state.sources) or len(new) == 0:
-                break
-            best = len(state.sources)
             for _ in range(SETTLING_SWEEPS):
                 self._advance(state, rng, settling=True)
+            if len(new) == 0 or len(state.sources) == before:
+                break
         return state
 
-    def _peaks(self, state: SpikeState, ratio: Array, sd: Array) -> Array:
-        """New sources at the highest local maxima. Lower ones may only be their wings."""
-        height = self._significance(ratio)
-        height[pixels_of(state.sources, self.stamps)] = 0
-        around = height.reshape(self.grid)
-        for axis, width in enumerate(self.widths):
-            for _ in range(math.ceil(3 * width)):
-                around = np.maximum(
-                    around, np.maximum(*(np.roll(around, s, axis) for s in (1, -1)))
-                )
-        least = max(PLAIN_PEAK, height.max() / 12)
-        pixels = np.flatnonzero((height == around.ravel()) & (height > least))
-        phases, sources = np.array(self.stamps.phases), np.zeros((len(pixels), COLUMNS))
-        sources[:, :3] = np.transpose(np.unravel_index(pixels, self.grid)) * phases + phases // 2
-        sources[:, FLUX] = (ratio * sd)[pixels]
-        return sources
+    def _refit_relief(self, state: SpikeState, relief: Relief) -> None:
+        state.residual += self.relief
+        weight = self.likelihood.weight(self.likelihood.target - state.sky - self.relief)
+        fitted = relief.fit(state.residual, weight)
+        change = -float(np.average(fitted - self.relief, weights=weight))
+        change = max(change, -0.9 * state.sky) if self.posterior.nonnegative else change
+        self.relief, state.sky = fitted, state.sky + change
+        state.residual -= fitted + change
+
+    def _significance(self, ratio: Array) -> Array:
+        return np.maximum(ratio, -ratio if self.prior.law.location == 0 else 0)

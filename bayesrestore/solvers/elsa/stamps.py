@@ -71,6 +71,4 @@ def _shifts(length: int, radius: int, phases: int, period: int) -> Array:
     operator = np.sinc(distance) / np.sinc(distance / length)
     if len(kept) <= period:
         return operator
-    folded = np.zeros((phases, period, length))
-    np.add.at(folded, (slice(None), (kept + period // 2) % period), operator)
-    return folded
+    return ((kept + period // 2) % period == np.arange(period)[:, None]) @ operator

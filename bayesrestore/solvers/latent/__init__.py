@@ -1,0 +1,1 @@
+"""Solvers that work on the code of a generative prior."""
