@@ -53,8 +53,9 @@ def draw_comparison(path: Path, title: str, results: Sequence[Result]) -> None:
             name = f"Width of the {each.report['level']:.0%} interval"
             shown = show(grid[1, column], width, name, limits, "magma")
             if each.traces is not None:
-                _draw_trace(grid[2, column], each, f"C{column - 1}")
-                _draw_autocorrelation(grid[2, 0], each, f"C{column - 1}")
+                label, colour = results[column - 1][0], f"C{column - 1}"
+                _draw_trace(grid[2, column], each, _uncertain(traced[0][1])[0], colour)
+                _draw_autocorrelation(grid[2, 0], each, label, colour)
         figure.colorbar(shown, ax=grid[1], pad=0.01)
     with warnings.catch_warnings(action="ignore"):  # letters of a label that the font lacks
         figure.savefig(path, dpi=100)
@@ -70,9 +71,16 @@ def _plane(values: Array, axes: str) -> Array:
     return np.atleast_2d(plane.mean(axis=-1) if "S" in axes else plane)
 
 
-def _draw_trace(axes: Any, result: Restoration, colour: str) -> None:
+def _uncertain(result: Restoration) -> list[int]:
+    """The half of the traced pixels that vary most. The others mix at once, and show nothing."""
     assert result.traces is not None
-    trace = result.traces[0, :, 0]
+    order = np.argsort(result.traces.var(axis=(0, 1)))
+    return order[len(order) // 2 :][::-1].tolist()
+
+
+def _draw_trace(axes: Any, result: Restoration, probe: int, colour: str) -> None:
+    assert result.traces is not None
+    trace = result.traces[0, :, probe]
     axes.set_axis_on()
     axes.plot(np.arange(len(trace)) * result.trace_spacing, trace, colour, linewidth=0.7)
     axes.set_title("Trace of one pixel", fontsize=10)
@@ -80,14 +88,17 @@ def _draw_trace(axes: Any, result: Restoration, colour: str) -> None:
     axes.locator_params(nbins=4)
 
 
-def _draw_autocorrelation(axes: Any, result: Restoration, colour: str) -> None:
+def _draw_autocorrelation(axes: Any, result: Restoration, label: str, colour: str) -> None:
     assert result.traces is not None
     if result.traces.shape[1] < 8:
         return
-    curve = autocorrelation(result.traces)[1:]
+    curve = autocorrelation(result.traces[..., _uncertain(result)])
     curve = curve[: np.argmax(np.append(curve, 0) < FADED) + 1]
     axes.set_axis_on()
-    axes.semilogx(np.arange(1, len(curve) + 1) * result.trace_spacing, curve, ".-", color=colour)
-    axes.lines[-1].set_markersize(2)
+    axes.plot(np.arange(len(curve)) * result.trace_spacing, curve, colour, label=label)
+    axes.set_xscale("symlog", linthresh=1, linscale=0.3)
+    for text in axes.legend(fontsize=7, frameon=False, loc="lower left").get_texts():
+        text.set_parse_math(False)
     axes.set_title("Autocorrelation", fontsize=10)
     axes.set(xlabel="lag in iterations", ylim=(-0.05, 1))
+    axes.margins(x=0)

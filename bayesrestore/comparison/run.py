@@ -1,6 +1,7 @@
 """Run one case's solvers on one input."""
 
 import math
+import time
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -56,7 +57,10 @@ class Trial:
         rehearsed = restore_image(self.image, revise(recipe, REHEARSAL), load=self.load, jobs=jobs)
         self.weights[model] = rehearsed.recipe.prior.weight
         settled = msgspec.structs.replace(rehearsed.recipe, solver=recipe.solver)
-        return restore_image(self.image, settled, load=self.load, jobs=jobs, progress=progress)
+        began = time.process_time()
+        found = restore_image(self.image, settled, load=self.load, jobs=jobs, progress=progress)
+        found.report["cpu_seconds"] = time.process_time() - began
+        return found
 
     def _degrade(self, recipe: Recipe) -> None:
         amounts = recipe.simulate

@@ -33,8 +33,10 @@ _MARKUP = re.compile(r"([\\|`*_<>\[\]&~$])")
 
 def measure(case: str, source: str, solver: str, restoration: Restoration) -> Row:
     report = restoration.report
-    row = {"case": case, "input": source, "solver": solver}
-    row |= {key: report.get(key) for key in ("prior", "weight", "seconds", "iterations")}
+    row: Row = {"case": case, "input": source, "solver": solver}
+    row |= {
+        key: report.get(key) for key in ("prior", "weight", "seconds", "cpu_seconds", "iterations")
+    }
     row |= dict.fromkeys(("snr", "isnr", "psnr", "ssim", "mae", "normalised_mae", "coverage"))
     ess = report["ess"]
     return (row | report["metrics"]) | {

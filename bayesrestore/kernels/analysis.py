@@ -45,7 +45,7 @@ BLOCK = 1024  # groups at a time, so that the second pass finds them in the cach
 
 
 @kernel
-def ascend_and_project(dual: Array, slope: Array, step: float, radius: float) -> None:
+def ascend_and_project(dual: Array, slope: Array, step: np.float32, radius: np.float32) -> None:
     """Add step · slope to `dual`, and pull each group back into the ball."""
     members, groups = dual.shape
     factor = np.empty(BLOCK, np.float32)
@@ -67,7 +67,7 @@ def ascend_and_project(dual: Array, slope: Array, step: float, radius: float) ->
 
 @kernel
 def mixture_gibbs(
-    z: Array, centre: Array, weight: float, rho: float, normal: Array, uniform: Array
+    z: Array, centre: Array, weight: np.float32, rho: np.float32, normal: Array, uniform: Array
 ) -> None:
     """One Gibbs sweep on exp(−weight·‖z‖ − ‖z − centre‖² / 2rho²), for each group.
 

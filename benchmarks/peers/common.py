@@ -152,21 +152,23 @@ def sample(case: Case, chain: Iterator[Image], seconds: float) -> Result:
 
 def optimise(case: Case, solver: Iterator[Image], seconds: float) -> Result:
     """Run a solver until it ends or `seconds` pass; scoring is not on the clock."""
-    elapsed = 0.0
+    elapsed = cpu = 0.0
     history: list[tuple[float, float]] = []
-    resumed = time.perf_counter()
+    resumed, resumed_cpu = time.perf_counter(), time.process_time()
     for x in solver:
         elapsed += time.perf_counter() - resumed
+        cpu += time.process_time() - resumed_cpu
         history.append((elapsed, case.psnr(x)))
         if elapsed >= seconds:
             break
-        resumed = time.perf_counter()
+        resumed, resumed_cpu = time.perf_counter(), time.process_time()
     times, psnrs = np.array(history).T
     away = np.flatnonzero(np.abs(psnrs - psnrs[-1]) > PSNR_TOLERANCE)
     settled = int(away[-1]) + 1 if away.size else 0
     return {"mean": x}, {
         "iterations": len(history),
         "seconds": elapsed,
+        "cpu_seconds": cpu,
         "iterations_to_final_psnr": settled + 1,
         "seconds_to_final_psnr": float(times[settled]),
         "peak_rss_mb": peak_rss_mb(),

@@ -32,6 +32,7 @@ def squares(blurred):
 
 
 def photons(blurred):
+    blurred = np.maximum(blurred, 1e-9)
     return blurred - COUNTS + COUNTS * np.log(np.maximum(COUNTS, 1) / blurred), 1 - COUNTS / blurred
 
 

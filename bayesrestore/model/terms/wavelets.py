@@ -87,7 +87,8 @@ class Undecimated(Stationary):
 
     @cached_property
     def _transfers(self) -> Spectrum:
-        coarse, details = np.ones((1, *self._half), np.complex64), []
+        coarse: Spectrum = np.ones((1, *self._half), np.complex64)
+        details = []
         for level in range(self.levels):
             bands = [coarse]
             for pair in self._filters(2**level):
@@ -106,4 +107,4 @@ class Undecimated(Stationary):
         for line, size in zip(fourier.frequencies(self.shape), self.shape[1:], strict=True):
             if size > 1:
                 delay = np.exp(-2j * np.pi * stride * line.astype(float))
-                yield [np.polyval(taps, delay) / math.sqrt(2) for taps in bank]
+                yield [np.polyval(taps, delay).astype(complex) / math.sqrt(2) for taps in bank]

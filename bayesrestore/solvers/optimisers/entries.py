@@ -52,7 +52,7 @@ def _admm(posterior: Posterior, recipe: Recipe, scale: float, *, split: str) -> 
         splits = [Split(*term, rho) for term, rho in zip(terms, rhos, strict=True)]
     rho = min(rhos, default=0) or math.sqrt(Scales(posterior).prior_variance)
     # Where nothing was observed, the likelihood's split only drags, so it is as loose as it can be.
-    data_rho = math.sqrt(sd * rho) if recipe.task == "poisson" else rho / (1 + whole)
+    data_rho = math.sqrt(sd * rho) / 2 if recipe.task == "poisson" else rho / (1 + whole)
     splitting = split_posterior(
         posterior, splits, sampling=False, data_rho=data_rho, wall_rho=data_rho, coupling=coupling
     )
