@@ -9,6 +9,7 @@ from bayesrestore.batch.folders import claim, open_output
 from bayesrestore.batch.manifest import Manifest
 from bayesrestore.batch.outcome import Outcome
 from bayesrestore.batch.sources import Source
+from bayesrestore.comparison.perceptual import PerceptualColumns
 from bayesrestore.comparison.plan import Case
 from bayesrestore.comparison.run import Trial
 from bayesrestore.comparison.table import Row, as_text, measure, with_means
@@ -29,6 +30,7 @@ class Comparison:
     on_outcome: Callable[[int, Outcome], None]
     rows: list[Row] = field(default_factory=list)
     outcomes: list[Outcome] = field(default_factory=list)
+    perceptual: PerceptualColumns = field(default_factory=PerceptualColumns)
 
     def run(self, problems: Sequence[tuple[Case, Source]], folder: Path, overwrite: bool) -> None:
         with open_output(folder.parent), claim(folder.parent, folder.name) as slot:
@@ -47,6 +49,7 @@ class Comparison:
                     title = ": ".join(filter(None, (case.label, source.path.name)))
                     draw_comparison(staging / name, title, results)
             self.rows = with_means(self.rows)
+            self.perceptual.complete(self.rows)
             if self.rows:
                 write_csv(staging / "table.csv", self.rows)
                 (staging / "table.md").write_text(as_text(self.rows, markdown=True), "utf-8")
@@ -65,6 +68,8 @@ class Comparison:
                 outcome = Outcome(name, "restored", report=found.report)
                 results.append((label, found))
                 self.rows.append(measure(case.label, source.name, label, found))
+                if recipe.perceptual and found.recipe.truth:
+                    self.perceptual.measure(self.rows[-1], found, trial.load(found.recipe.truth))
             self.outcomes.append(outcome)
             self.on_outcome(number, outcome)
         return results

@@ -47,6 +47,17 @@ def plan_comparison(
         for row in rows:
             own = _without(row, "label")
             settings = override(override(problem, own), _without(changes, "solver.name"))
+            own_prior = _default_prior(row)
+            takes_denoiser = own_prior == "denoiser" or row["solver.name"] == "auto"
+            if not takes_denoiser:
+                settings = _without(settings, "denoiser.")
+            if not takes_denoiser and own_prior != "implicit":
+                settings = _without(settings, "device")
+            if own_prior in ("denoiser", "implicit") and "prior.name" not in own:
+                settings["prior.name"] = own_prior
+                if (changes.get("prior.name") or problem.get("prior.name")) != own_prior:
+                    settings["prior.weight"] = own.get("prior.weight", "auto")
+                    settings = _without(settings, "prior.plus")
             if needs_tv and settings.get("prior.name", "auto") == "auto":
                 settings["prior.name"] = "tv"
             recipe = _checked(_without(settings, "simulate."), may_swap="prior.name" not in own)

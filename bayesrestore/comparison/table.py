@@ -19,6 +19,10 @@ COLUMNS = {
     "iterations": ("Iterations", ".0f"),
     "snr": ("SNR (dB)", ".2f"),
     "isnr": ("ISNR (dB)", ".2f"),
+    "psnr": ("PSNR (dB)", ".2f"),
+    "ssim": ("SSIM", ".3f"),
+    "lpips": ("LPIPS", ".3f"),
+    "fid": ("FID", ".1f"),
     "mae": ("MAE", "#.3g"),
     "normalised_mae": ("MAE / peak", ".3f"),
     "mean_std": ("Mean sd", "#.4g"),
@@ -82,9 +86,10 @@ def as_text(rows: Sequence[Row], *, markdown: bool = False) -> str:
             align = str.rjust if style else str.ljust
             columns.append([align(cell, width) for cell in (heading, rule, *cells)])
     lines = zip(*columns, strict=True)
+    notes = "".join(f"\n{note}\n" for note in dict.fromkeys(r.get("note") for r in rows) if note)
     if markdown:
-        return "".join(f"| {' | '.join(line)} |\n" for line in lines)
-    return "".join("  ".join(line).rstrip() + "\n" for line in lines)
+        return "".join(f"| {' | '.join(line)} |\n" for line in lines) + notes
+    return "".join("  ".join(line).rstrip() + "\n" for line in lines) + notes
 
 
 def _cell(value: Any, style: str, markdown: bool) -> str:
@@ -92,7 +97,7 @@ def _cell(value: Any, style: str, markdown: bool) -> str:
         return ""
     if isinstance(value, bool):
         return "yes" if value else "no"
-    if style:
+    if style and not isinstance(value, str):
         return format(value, style).rstrip(".")
     text = "".join(letter if letter.isprintable() else "?" for letter in str(value))
     return _MARKUP.sub(r"\\\1", text) if markdown else text

@@ -32,7 +32,8 @@ def optimise(
     frame: tuple[slice, ...] = (),
 ) -> Optimum:
     """Only the `frame` must settle: an unobserved margin drifts on long after it has."""
-    limit = optimiser.length or plan.iterations or plan.max_iterations or MAX_ITERATIONS
+    limit = plan.iterations or plan.max_iterations or optimiser.length or MAX_ITERATIONS
+    limit = min(limit, optimiser.length or limit)
     state, converged, done = optimiser.init(), False, 0
     while done < limit and not (converged and plan.iterations is None):
         before, block = state.x[frame].copy(), min(CHECK_EVERY, limit - done)
@@ -42,7 +43,7 @@ def optimise(
         change = float(np.sqrt(np.mean(np.square(state.x[frame] - before)))) / block
         if not np.isfinite(change):
             raise DivergenceError("the optimiser left the finite numbers. Lower solver.step.")
-        converged = done == limit if optimiser.length else change < TOLERANCE
+        converged = done == optimiser.length if optimiser.length else change < TOLERANCE
         (workers or Workers()).raise_if_cancelled()
         progress(done / limit)
     return Optimum(state.x, converged, done, optimiser.report(state))

@@ -106,4 +106,7 @@ class Recipe(Section, frozen=True, kw_only=True):
         list[Variant] | None,
         Meta(description="The problems of `compare`: mappings of keys with a `label`."),
     ] = None
+    perceptual: Annotated[
+        bool, Meta(description="Add LPIPS and FID to the table of `compare`.")
+    ] = False
     simulate: Degradation = field(default_factory=Degradation)
