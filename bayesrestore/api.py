@@ -48,6 +48,8 @@ def restore(
             plugins.allow(os.fspath(value))
         if isinstance(value, os.PathLike):
             return os.fspath(value)
+        if name == "crop" and not isinstance(value, str):
+            return np.ravel(value).tolist()
         if name == "aperture" and np.asarray(value, object).ndim and not isinstance(value[0], str):
             circles = value if np.ndim(value[0]) else [value]
             return [",".join(map(str, circle)) for circle in circles]

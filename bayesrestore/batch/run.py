@@ -66,4 +66,5 @@ def _with_estimates(recipe: Recipe, resolved_file: Path) -> Recipe:
     asked, resolved = settings_of(recipe), load_settings(resolved_file)
     # "auto" also ends the name of a PSF whose width is estimated.
     automatic = [name for name in _SHARED_KEYS if str(asked.get(name)).endswith("auto")]
+    automatic += ["psf_error"] * ("psf" in automatic)
     return revise(recipe, {name: resolved[name] for name in automatic if name in resolved})

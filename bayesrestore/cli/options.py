@@ -26,7 +26,7 @@ MAPS = click.Choice(["restored", "lower", "upper", "std"])
 # ruff: noqa: E501
 # fmt: off
 OPTIONS = (
-    Option("blur", "--psf", "PSF", "The blur: an image of a bead or star, or gaussian:SD, box:N, disk:R, motion:LENGTH,DEGREES, airy:FWHM or moffat:FWHM,BETA, all in pixels. Repeat it for each channel.", FILE, multiple=True),
+    Option("blur", "--psf", "PSF", "The blur: an image of a bead or star, or gaussian:SD, box:N, disk:R, motion:LENGTH,DEGREES, airy:FWHM or moffat:FWHM,BETA, all in pixels. FAMILY:auto, as in motion:auto, estimates the size. Repeat it for each channel.", FILE, multiple=True),
     Option("blur", "--remove-pedestal", None, "Take a flat background out of a measured PSF even where it is not obvious."),
     Option("model", "--mask", "FILE", "An image in which nonzero (white) marks the missing pixels.", FILE),
     Option("model", "--keep", "FILE", "An image in which nonzero (white) marks the good pixels.", FILE),
@@ -39,6 +39,8 @@ OPTIONS = (
     Option("camera", "--offset", "VALUE|FILE|auto", "The stored value of a dark frame. [default: auto]", FILE, multiple=True),
     Option("camera", "--read-noise", "SD|FILE|auto", "Standard deviation of a dark frame, in the input's units, not electrons. [default: auto]", FILE, multiple=True),
     Option("camera", "--exposure", "VALUE|FILE", "Each pixel's relative sensitivity: an exposure map or a flat field. [default: 1]", FILE, multiple=True),
+    Option("photo", "--transfer", "auto|srgb|linear|GAMMA", "The curve from light to stored values. The blur is undone in linear light, and the maps come back as stored. [default: srgb for a blurred JPEG, else linear]"),
+    Option("part", "--crop", "X,Y,WIDTH,HEIGHT", "Restore only this part, to try settings. One number is a square in the middle, and X,Y,Z,WIDTH,HEIGHT,DEPTH a box. Masks, maps and apertures still refer to the whole image."),
     Option("noise", "--saturation", "VALUE|auto|none", "Pixels at this value or above count as 'at least this bright'. [default: auto]"),
     Option("method", "--prior", "NAME", "What images are expected to look like: tv, tikhonov, wavelet, experts, ... [default: auto]"),
     Option("method", "--weight", "VALUE|auto", "The prior's strength, for values in the input's units. Higher is smoother. [default: auto]", multiple=True),
@@ -78,6 +80,8 @@ HEADINGS = {
     "method": "Method",
     "recipe": "Method",
     "input": "Input",
+    "photo": "Input",
+    "part": "Input",
     "output": "Output",
     "results": "Output",
     "batch": "Many or large inputs",

@@ -10,11 +10,11 @@ from bayesrestore.cli.request import recipe_settings
 from bayesrestore.cli.runner import restore_all
 
 inputs_argument = click.argument("inputs", metavar="INPUT...", nargs=-1, required=True, type=FILE)
-COMMON = ("noise", "method", "recipe", "input", "output", "results", "batch")
-EVERYTHING = ("blur", "model", "gaussian", "camera", *COMMON)
+COMMON = ("noise", "method", "recipe", "input", "part", "output", "results", "batch")
+EVERYTHING = ("blur", "model", "gaussian", "camera", *COMMON, "photo")
 
 
-@command("blur", "model", "gaussian", *COMMON)
+@command("blur", "model", "gaussian", *COMMON, "photo")
 @inputs_argument
 def deblur(inputs: tuple[str, ...], **options: Any) -> None:
     """Undo a known blur.

@@ -5,6 +5,8 @@ from bayesrestore.errors import RecipeError
 from bayesrestore.model.priors.catalogue import build_prior
 from bayesrestore.optics.names import is_named_psf, parse_psf
 from bayesrestore.pipeline.apertures import apertures_of
+from bayesrestore.pipeline.crop import crop_numbers
+from bayesrestore.pipeline.psfs import psf_errors
 from bayesrestore.recipe.applications import APPLICATIONS
 from bayesrestore.recipe.build import is_comparison, revise
 from bayesrestore.recipe.denoiser import DenoiserSettings
@@ -46,6 +48,8 @@ def check_recipe(recipe: Recipe) -> None:
     if recipe.prior.spikes and name != "spikes":
         raise RecipeError("The keys under prior.spikes need --prior spikes.")
     apertures_of(recipe)
+    crop_numbers(recipe)
+    psf_errors(recipe)
     find_solver(recipe.solver.name).check(recipe)
     for psf in recipe.psf if isinstance(recipe.psf, list) else [recipe.psf]:
         if psf and is_named_psf(psf):
@@ -75,6 +79,12 @@ def check_recipe(recipe: Recipe) -> None:
                 or recipe.regions
                 or recipe.aperture
             )
+        ),
+        "Photon counts are linear in light. Drop the transfer, or use deblur.": (
+            recipe.task == "poisson" and recipe.transfer not in ("auto", "linear", 1)
+        ),
+        "holes_only keeps the stored values, so it takes no transfer.": bool(
+            recipe.holes_only and recipe.transfer not in ("auto", "linear", 1)
         ),
         "Give either --ess or --iterations, not both.": bool(
             recipe.solver.ess and recipe.solver.iterations

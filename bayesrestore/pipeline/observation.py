@@ -93,6 +93,13 @@ class Observation:
         release(self.values)
         return excerpt if excerpt.seen_count > 1000 else self
 
+    def keeping(self, usable: Mask) -> "Observation":
+        """With the other pixels missing. A mask that is only broadcast stays so if it can."""
+        return self if usable.all() else replace(self, masked=self.masked | ~usable)
+
+    def kernel_of(self, colour: int) -> Array | None:
+        return None if self.kernel is None else self.kernel[colour % len(self.kernel)]
+
     def with_gaps(self) -> Array:
         """Floats, with NaN at missing pixels."""
         precision = np.result_type(self.values.dtype, np.float32)

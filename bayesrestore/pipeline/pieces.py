@@ -105,7 +105,7 @@ def _tiles(plane: Observation, recipe: Recipe, margin: int) -> list[Tile]:
 def _has_few_holes(observed: Observed, recipe: Recipe, margin: int) -> bool:
     """Whether windows around the holes cost under a third of the whole image, and will do."""
     wants_all = recipe.samples or recipe.regions or recipe.aperture or recipe.prior.nonnegative
-    if recipe.task != "inpaint" or recipe.psf or wants_all:
+    if recipe.task != "inpaint" or recipe.psf or observed.curve or wants_all:
         return False
     cost = sum(
         PIECE_OVERHEAD + math.prod(span.stop - span.start + 3 * margin for span in core)

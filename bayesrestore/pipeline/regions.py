@@ -128,7 +128,8 @@ def _labelled(labels: NDArray[Any]) -> Regions:
 def _circle(aperture: Aperture, layout: Layout) -> Regions:
     """The pixels whose centres lie within the radius. In a volume it goes through every plane."""
     shape, reach = layout.space_shape, max(aperture.radius, aperture.sky_outer)
-    centre = (aperture.y, aperture.x)[-len(shape) :]
+    top, left = (0, *layout.corner)[-2:]
+    centre = (aperture.y - top, aperture.x - left)[-len(shape) :]
     spans = [np.arange(n) for n in shape]
     for axis, at in enumerate(centre, len(shape) - len(centre)):
         spans[axis] = spans[axis][np.abs(spans[axis] - at) <= reach]

@@ -66,6 +66,7 @@ def image_report(records: Sequence[Record], recipe: Recipe, remarks: Remarks) ->
     report: dict[str, Any] = {"prior": recipe.prior.name, "weight": weight}
     if recipe.prior.name == "denoiser":
         report |= {"denoiser": recipe.denoiser.name, "device": recipe.device}
+    report |= {"psf": recipe.psf, "psf_error": recipe.psf_error, "transfer": recipe.transfer}
     noise = recipe.noise
     if recipe.task == "poisson":
         camera = {"gain": noise.gain, "offset": noise.offset, "read_noise": noise.read_noise}

@@ -23,11 +23,13 @@ from bayesrestore.pipeline.observation import Loader, Remarks
 from bayesrestore.pipeline.observe import Observed, observe
 from bayesrestore.pipeline.pieces import HOLES_ONLY_NOTE, cut_pieces, geometry
 from bayesrestore.pipeline.progress import Stage, StageProgress
+from bayesrestore.pipeline.psf_error import with_psf_error
 from bayesrestore.pipeline.regions import flux_rows, load_regions
 from bayesrestore.pipeline.report import image_report
 from bayesrestore.pipeline.resources import ALONE, Resources
 from bayesrestore.pipeline.solve import Piece, default_ess
 from bayesrestore.pipeline.tables import join_tables
+from bayesrestore.pipeline.transfer import store_maps
 from bayesrestore.pipeline.weight import estimate_weight
 from bayesrestore.recipe.build import revise
 from bayesrestore.recipe.schema import Recipe
@@ -40,6 +42,7 @@ def load_file(path: str) -> Image:
     return read_image(Path(path))
 
 
+@with_psf_error
 def restore_image(
     image: Image,
     recipe: Recipe,
@@ -60,7 +63,7 @@ def restore_image(
     recipe, remarks, workers = with_method(recipe), Remarks(), Workers(jobs)
     remarks.note(*find_solver(recipe.solver.name).caveats)
     observed = observe(image, recipe, load, remarks)
-    layout = observed.layout
+    layout, image = observed.layout, observed.layout.image
     truth = None if recipe.truth is None else layout.align(load(recipe.truth), "truth")
     regions = load_regions(layout, recipe, load)
     if recipe.task == "inpaint" and all(p.seen_count == p.values.size for p in observed.planes):
@@ -76,15 +79,17 @@ def restore_image(
         pieces = cut_pieces(observed, models, regions, recipe, levels, resources.ranks)
         stage = Stage(progress, "sampling", tuned, 1)
         maps, records = solve_all(pieces, layout, recipe, workers, stage, checkpoint, resources)
+    if observed.curve:
+        store_maps(maps, observed.curve)
     if recipe.holes_only:
         remarks.note(HOLES_ONLY_NOTE)
 
     report = image_report(records, recipe, remarks)
     report["metrics"] = {}
     if truth is not None:
-        seen = np.empty(image.values.shape, np.float32)
+        seen = image.values.astype(np.float32)
         for index, plane in zip(layout.planes, observed.planes, strict=True):
-            layout.plane(seen, index)[:] = plane.with_gaps()
+            layout.plane(seen, index)[~plane.seen] = np.nan
         bounds = maps.get("lower"), maps.get("upper")
         report["metrics"] = score(maps["restored"], truth, seen, image.axes, *bounds)
     rows = []

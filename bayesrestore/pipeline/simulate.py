@@ -12,9 +12,9 @@ from bayesrestore.inference.driver import stream
 from bayesrestore.model.blur import Blur
 from bayesrestore.pipeline.masks import missing_pixels
 from bayesrestore.pipeline.observation import Loader, Remarks
-from bayesrestore.pipeline.observe import setting_map
 from bayesrestore.pipeline.psfs import load_psfs
 from bayesrestore.pipeline.restore import load_file
+from bayesrestore.pipeline.settings import Settings
 from bayesrestore.recipe.build import revise
 from bayesrestore.recipe.schema import Recipe
 
@@ -52,13 +52,13 @@ def simulate(
     if recipe.noise.variance or recipe.noise.inverse_variance:
         raise RecipeError("A simulation takes its noise map as --sigma, not as a variance.")
     layout, kernels, _ = load_psfs(truth, recipe, load, Remarks())
+    settings = Settings(layout, load)
     rng = stream(recipe.seed, SIMULATION_PHASE)
 
     def whole(setting: Any, option: str) -> Array:
         values = np.empty(scene.shape)
         for number, index in enumerate(layout.planes):
-            picked = layout.pick(setting, number, option)
-            layout.plane(values, index)[:] = setting_map(picked, layout, number, option, load)
+            layout.plane(values, index)[:] = settings.map(setting, number, option)
         return values
 
     plain = {"gain": 1.0, "offset": 0.0, "read_noise": 0.0}

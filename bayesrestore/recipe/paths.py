@@ -21,6 +21,7 @@ WORD_KEYS = APPLICATION_WORDS | {
     "prior.wavelet",
     "aperture",
     "axes",
+    "crop",
     "device",
     "hdu",
     "solver.name",

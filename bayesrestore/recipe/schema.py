@@ -15,6 +15,7 @@ from bayesrestore.recipe.denoiser import DenoiserSettings
 from bayesrestore.recipe.method import PriorSettings, SolverSettings
 from bayesrestore.recipe.section import (
     Count,
+    NonNegative,
     NonNegativeSetting,
     PositiveSetting,
     Section,
@@ -55,8 +56,20 @@ class Recipe(Section, frozen=True, kw_only=True):
     input: Annotated[str | list[str] | None, Meta(description="Files or folders.")] = None
     axes: Annotated[str | None, Meta(description="The input's axes, such as ZCYX.")] = None
     hdu: Annotated[int | str | None, Meta(description="The FITS extension to read.")] = None
+    crop: Annotated[
+        str | list[Whole] | None,
+        Meta(description="The part to restore: X,Y,WIDTH,HEIGHT, or the side of a middle square."),
+    ] = None
+    transfer: Annotated[
+        Literal["auto", "srgb", "linear"] | Annotated[float, Meta(ge=1, le=4)],
+        Meta(description="The curve from light to stored values. A number is a gamma."),
+    ] = "auto"
     psf: Annotated[
         str | list[str] | None, Meta(description="A file, or a name such as gaussian:1.6.")
+    ] = None
+    psf_error: Annotated[
+        NonNegative | list[NonNegative] | None,
+        Meta(description="The standard error of a named PSF's size, which widens the intervals."),
     ] = None
     remove_pedestal: Annotated[
         bool | None, Meta(description="Take a flat background out of a measured PSF.")

@@ -117,6 +117,7 @@ def _read(
 
     scale = tiff_scale.read_scale(tiff, page, index or 0)
     metadata: dict[str, Any] = {"written_unit": scale.written_unit}
+    metadata["imagej_origin"] = tiff_scale.read_origin(tiff)
     if "XResolution" in page.tags and all(0 < r < 2**32 for r in page.resolution):
         tags = {"resolution": page.resolution, "resolutionunit": page.resolutionunit}
         metadata["tiff_resolution"] = tags

@@ -59,6 +59,12 @@ def read_scale(tiff: tifffile.TiffFile, page: Any, series: int) -> Scale:
     return Scale(sizes, "µm", time_step, unit)
 
 
+def read_origin(tiff: tifffile.TiffFile) -> dict[str, float]:
+    """The pixel at which ImageJ's coordinates are zero, along the axes that state one."""
+    stated = {axis: description(tiff).get(f"{axis.lower()}origin") for axis in "XYZ"}
+    return {a: at for a, at in stated.items() if isinstance(at, int | float) and math.isfinite(at)}
+
+
 def description(tiff: tifffile.TiffFile) -> dict[str, Any]:
     """ImageJ's keys. Files that ImageJ's layout cannot hold carry the same keys as JSON."""
     return tiff.imagej_metadata or (tiff.shaped_metadata or ({},))[0]
@@ -67,6 +73,7 @@ def description(tiff: tifffile.TiffFile) -> dict[str, Any]:
 def imagej_scale(like: Image) -> tuple[dict[str, Any], dict[str, Any]]:
     """The resolution arguments of `tifffile.imwrite`, and the keys of the description."""
     keys: dict[str, Any] = {"finterval": like.time_step} if like.time_step else {}
+    keys |= {f"{a.lower()}origin": at for a, at in like.metadata.get("imagej_origin", {}).items()}
     if not like.spacing:
         return dict(like.metadata.get("tiff_resolution", {})), keys
     unit, factor = like.spacing_unit, 1.0
