@@ -6,7 +6,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from bayesrestore.arrays import Array, Mask
+from bayesrestore.arrays import Array, Mask, Shape
 from bayesrestore.model.blur import Blur
 from bayesrestore.model.link import Link
 from bayesrestore.model.noise import Censoring, GaussianNoise, Noise, PoissonNoise
@@ -16,8 +16,9 @@ from bayesrestore.pipeline.grid import Grid, fill_gaps, smoothed
 from bayesrestore.pipeline.observation import Camera, Observation
 
 FINEST_NOISE = 1e-6  # of the largest value: float32 resolves no better
-LEAST_POWER = 0.3  # of correlated noise, relative to its mean: the estimate is poor below that
+LEAST_POWER = 1.0  # of correlated noise, relative to its mean: quiet frequencies hold artefacts
 LINK_KNEE = 0.2
+SKY_DEPTH = 3.0  # how far under a blank sky the light may fall, in noise sd
 
 
 @dataclass(frozen=True)
@@ -54,6 +55,10 @@ class Units:
             scale = max(light.std(), float(sampled(plane.sigma).min()))
         return cls(offset, float(scale), light.mean() / scale, max(light.std() / scale, 1e-3))
 
+    def from_floor(self, floor: float) -> "Units":
+        level = self.level + (self.offset.item() - floor) / self.scale
+        return replace(self, offset=np.full_like(self.offset, floor), level=level)
+
     def stored(self, x: Array) -> Array:
         return self.offset + self.scale * x.astype(float)
 
@@ -74,6 +79,11 @@ class Model:
         counts = plane.camera is not None
         link = Link(LINK_KNEE, prior.link_power) if counts and prior.link_power else None
         units = Units.of(plane, centred=prior.ignores_offset and not nonnegative)
+        if plane.sigma is not None and prior.link_power and (nonnegative or plane.sky is not None):
+            # Without a floor, a bright point is deblurred into rings of negative light.
+            sigma = float(np.median(plane.excerpt.sigma))
+            link = Link(SKY_DEPTH / 2 * sigma / units.scale, 1)
+            units = units.from_floor(0.0 if nonnegative else (plane.sky or 0) - SKY_DEPTH * sigma)
         if plane.spacing and len(plane.spacing) > 2:
             prior = replace(prior, spacing=tuple(s / plane.spacing[-1] for s in plane.spacing))
         return cls(units, prior, (nonnegative or counts) and link is None, link)
@@ -126,10 +136,8 @@ class Model:
         light = (values - part.background - self.units.offset) / self.units.scale
         finest = FINEST_NOISE * np.max(np.abs(light), where=seen, initial=0)
         sd = np.maximum(part.sigma / self.units.scale, finest)
-        observed, whitening = grid.embed(light, seen), None
-        if part.correlation is not None:
-            power = np.maximum(part.correlation.spectrum(observed.shape[1:]), LEAST_POWER)
-            whitening = (1 / power[None]).astype(np.float32)
+        observed = grid.embed(light, seen)
+        whitening = _whitening(part, observed.shape)
         return GaussianNoise(observed, grid.embed(sd**-2.0, seen), whitening), light, sd
 
     def _photons(
@@ -149,6 +157,19 @@ class Model:
             local = smoothed(guess, 4)
             guess = np.where(present & (np.abs(guess - local) > 3 * sd), guess, local)
             return np.maximum(guess, 0.2 * max(min(float(np.median(local)), 1), 0.1))
+        if self.link is not None:
+            return np.maximum(guess, self.link.knee)
         if self.nonnegative:
             return np.maximum(guess, 0.1 * float(np.min(sd)))
         return guess
+
+
+def _whitening(part: Observation, shape: Shape) -> Array | None:
+    """How far each frequency is trusted, relative to white noise."""
+    trust: Array | None = None
+    if part.correlation is not None:
+        trust = 1 / np.maximum(part.correlation.spectrum(shape[1:]), LEAST_POWER)[None]
+    if part.least_transfer and part.kernel is not None:
+        passed = Blur(part.kernel, shape).power ** 2
+        trust = (1 if trust is None else trust) * passed / (passed + part.least_transfer**4)
+    return None if trust is None else trust.astype(np.float32)

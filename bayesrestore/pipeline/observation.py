@@ -57,6 +57,8 @@ class Observation:
     correlation: NoiseCorrelation | None = None
     saturation: float | None = None
     spacing: tuple[float, ...] | None = None
+    sky: float | None = None  # a level floor under the whole scene, less the background
+    least_transfer: float = 0.0  # frequencies that the blur passes more weakly are not trusted
 
     @property
     def seen(self) -> Mask:
