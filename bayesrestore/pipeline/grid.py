@@ -57,12 +57,13 @@ def fill_gaps(values: Array, seen: Mask) -> Array:
     return np.where(seen, values, _push_pull(np.where(seen, values, 0), seen.astype(np.float32)))
 
 
-def smoothed(values: Array, passes: int = 1) -> Array:
-    """A binomial filter along each spatial axis."""
+def smoothed(values: Array, passes: int = 1, stride: int = 1) -> Array:
+    """A binomial filter along each spatial axis, with taps `stride` pixels apart."""
     for axis in list(range(1, values.ndim)) * passes:
         line = np.moveaxis(values, axis, 0)
-        padded = np.concatenate([line[:1], line, line[-1:]])
-        values = np.moveaxis((padded[:-2] + 2 * line + padded[2:]) / 4, 0, axis)
+        gap = min(stride, len(line))
+        padded = np.concatenate([line[:gap][::-1], line, line[-gap:][::-1]])
+        values = np.moveaxis((padded[: -2 * gap] + 2 * line + padded[2 * gap :]) / 4, 0, axis)
     return values
 
 

@@ -12,8 +12,9 @@ from bayesrestore.model.link import Link
 from bayesrestore.model.noise import Censoring, GaussianNoise, Noise, PoissonNoise
 from bayesrestore.model.posterior import Posterior
 from bayesrestore.model.priors.base import Prior
-from bayesrestore.pipeline.grid import Grid, fill_gaps, smoothed
+from bayesrestore.pipeline.grid import Grid
 from bayesrestore.pipeline.observation import Camera, Observation
+from bayesrestore.pipeline.start import first_guess
 
 FINEST_NOISE = 1e-6  # of the largest value: float32 resolves no better
 LEAST_POWER = 1.0  # of correlated noise, relative to its mean: quiet frequencies hold artefacts
@@ -116,7 +117,7 @@ class Model:
         if clipped.any():
             index = np.flatnonzero(grid.embed(1.0, clipped))
             censoring = Censoring(index, *(grid.embed(a, clipped).flat[index] for a in (light, sd)))
-        start = grid.extend(self._first_guess(part, light, sd, present))
+        start = grid.extend(self._feasible(first_guess(light, sd, present, self.prior), part, sd))
         return Posterior(
             noise,
             None if part.kernel is None else Blur(part.kernel, start.shape),
@@ -127,6 +128,13 @@ class Model:
             self.link,
             censoring,
         )
+
+    def _feasible(self, guess: Array, part: Observation, sd: Array) -> Array:
+        if part.camera is not None:
+            return np.maximum(guess, 0.2 * max(min(float(np.median(guess)), 1), 0.1))
+        if self.link is not None:
+            return np.maximum(guess, self.link.knee)
+        return np.maximum(guess, 0.1 * float(np.min(sd))) if self.nonnegative else guess
 
     def _gaussian(
         self, part: Observation, values: Array, seen: Mask, grid: Grid
@@ -149,19 +157,6 @@ class Model:
         background = np.maximum(part.background / camera.mean_gain, 0) + read_variance
         noise = PoissonNoise(*(grid.embed(each, seen) for each in (counts, exposure, background)))
         return noise, (counts - background) / exposure, np.sqrt(counts + 0.25) / exposure
-
-    def _first_guess(self, part: Observation, light: Array, sd: Array, present: Mask) -> Array:
-        guess = fill_gaps(light.astype(np.float32), present)
-        if part.camera is not None:
-            # Few counts need much smoothing, and a bright star none.
-            local = smoothed(guess, 4)
-            guess = np.where(present & (np.abs(guess - local) > 3 * sd), guess, local)
-            return np.maximum(guess, 0.2 * max(min(float(np.median(local)), 1), 0.1))
-        if self.link is not None:
-            return np.maximum(guess, self.link.knee)
-        if self.nonnegative:
-            return np.maximum(guess, 0.1 * float(np.min(sd)))
-        return guess
 
 
 def _whitening(part: Observation, shape: Shape) -> Array | None:
