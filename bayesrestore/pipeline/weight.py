@@ -10,6 +10,7 @@ from bayesrestore.arrays import Array
 from bayesrestore.inference.driver import Progress
 from bayesrestore.inference.tuning import estimate_scale
 from bayesrestore.inference.workers import Workers
+from bayesrestore.pipeline.floor import floor_level
 from bayesrestore.pipeline.grid import fill_gaps, light_radius, smoothed
 from bayesrestore.pipeline.model import Model
 from bayesrestore.pipeline.observation import Observation, Window
@@ -33,7 +34,9 @@ def estimate_weight(
     if not parts:
         return 1.0  # nothing was observed, so nothing is sampled
     periodic = recipe.boundary == "periodic" and parts[0] is plane
-    starts = (model.posterior(part, periodic) for part in parts)
+    starts = [model.posterior(part, periodic) for part in parts]
+    if getattr(model.prior, "has_floor", False) and recipe.prior.estimator is None:
+        return float(f"{1 / (floor_level(starts) * model.field_scale):.4g}")
     slope = np.mean([_roughness(each.start[each.frame]) for each in starts]) + 1e-3
     degree = model.prior.degree
     model = model.with_weight(model.prior.unit_weight / (slope * model.field_scale) ** degree)

@@ -27,7 +27,8 @@ class Experts(Prior):
 
     weights: Weights = field(default_factory=read_weights, repr=False, compare=False)
 
-    unit_weight: ClassVar[float] = 2.0
+    unit_weight: ClassVar[float] = 1.2
+    has_floor: ClassVar[bool] = True
     reach: ClassVar[int] = 8
     cost: ClassVar[float] = 12.0
     grid_multiple: ClassVar[int] = 8
