@@ -141,6 +141,14 @@ def _scene_patterns(shape: Shape, psf: Array | None) -> tuple[Array, Array]:
     return power, zero_mean @ patterns
 
 
+def finest_passed(psf: Array | None) -> float:
+    """The power that `psf` passes at the third of all frequencies that it suppresses most."""
+    if psf is None:
+        return 1.0
+    power = abs(np.fft.fftn(wrapped(psf, (16,) * psf.ndim))) ** 2
+    return float(np.quantile(power, 1 / 3))
+
+
 def wrapped(kernel: Array, shape: Shape) -> Array:
     """`kernel` on a periodic grid, with its origin moved from size // 2 to index 0."""
     indices = [(np.arange(k) - k // 2) % n for k, n in zip(kernel.shape, shape, strict=True)]

@@ -9,6 +9,7 @@ from bayesrestore.arrays import Array, Mask
 from bayesrestore.calibration.patches import (
     chi_square_quantile,
     cut_patches,
+    finest_passed,
     patch_energies,
     patch_shape,
     squeezed,
@@ -19,6 +20,8 @@ from bayesrestore.calibration.patches import (
 
 _PATCHES = 8000
 _HOLED_PATCHES = 4000
+_FEWEST_CHECKED = 900
+_AGREEMENT = 1.25
 
 
 def estimate_sigma(values: Array, psf: Array | None) -> float:
@@ -45,6 +48,32 @@ def estimate_sigma(values: Array, psf: Array | None) -> float:
     rounding = value_step(subsample(values)) / math.sqrt(12)
     # A drawing without noise still needs a scale.
     return max(math.sqrt(variance), rounding, 1e-6 * (high - low))
+
+
+def noise_ratio(values: Array, sigma: Array, psf: Array | None) -> float | None:
+    """The noise sd over `sigma`, a number or a map, if the two clearly differ whatever the scene.
+
+    Texture can only add to what is measured, so an excess counts only if it is white.
+    """
+    sigma = np.broadcast_to(sigma, values.shape).squeeze()
+    values, psf = squeezed(values, psf)
+    shape = patch_shape(values.shape)
+    if values.size < _FEWEST_CHECKED or min(shape) < 4:
+        return None
+    patches, overlap, _, _ = cut_patches(values, shape, _PATCHES // 2)
+    sds = np.sqrt(np.mean(cut_patches(sigma, shape, _PATCHES // 2).rows ** 2, axis=1))
+    complete = np.isfinite(patches).all(1) & np.isfinite(sds) & (np.ptp(patches, axis=1) > 0)
+    if complete.mean() < 0.1:
+        return None
+    patches, sds = patches[complete], sds[complete]
+    noisy = _noisy(patches, [patches.min(), patches.max()])
+    energies = patch_energies(patches[noisy] / sds[noisy, None], shape, psf)
+    found = weak_texture_noise(energies, overlap)
+    margin = _AGREEMENT**2 + 4 * found.relative_error
+    is_white = found.texture * finest_passed(psf) < 1.5 * found.variance
+    if found.ceiling * margin < 1 or (found.variance > margin and is_white):
+        return math.sqrt(found.variance) or None
+    return None
 
 
 def _noisy(patches: Array, limits: list[float]) -> Mask:

@@ -9,10 +9,10 @@ from bayesrestore.arrays import Array
 from bayesrestore.calibration.patches import (
     Patches,
     cut_patches,
+    finest_passed,
     patch_energies,
     patch_shape,
     weak_texture_noise,
-    wrapped,
 )
 
 _PATCHES = 16_000
@@ -128,7 +128,7 @@ def measure_curve(values: Array, psf: Array | None) -> VarianceCurve | None:
         return None
     variance, ceiling, error, level, texture = np.array(noisy).T
     texture = np.maximum(texture - variance, 0)
-    return VarianceCurve(level, variance, ceiling, error, texture, _finest_passed(psf))
+    return VarianceCurve(level, variance, ceiling, error, texture, finest_passed(psf))
 
 
 def _surrounding_level(patches: Patches, side: int) -> Array:
@@ -163,11 +163,3 @@ def _level_bins(level: Array, fewest: float) -> Array:
             edges.append(edge)
             taken = count
     return np.searchsorted(edges, level).astype(float)
-
-
-def _finest_passed(psf: Array | None) -> float:
-    """The power that `psf` passes at the third of all frequencies that it suppresses most."""
-    if psf is None:
-        return 1.0
-    power = abs(np.fft.fftn(wrapped(psf, (16,) * psf.ndim))) ** 2
-    return float(np.quantile(power, 1 / 3))

@@ -41,6 +41,19 @@ def find_pedestal(kernel: Array, *, assume_present: bool = False) -> float:
     return float(level - wing)
 
 
+def transfer_noise(kernel: Array) -> float:
+    """The error that a measured PSF's own noise puts on each frequency that it passes.
+
+    It is taken from the roughness of the fainter half, and is next to 0 for a computed PSF.
+    """
+    if kernel.shape[-1] < 9:
+        return 0.0
+    rough = np.diff(kernel, 4, axis=-1) / np.sqrt(70)
+    distance = squared_distances(kernel.shape, peak_index(kernel))[..., 2:-2]
+    sd = MAD_TO_SD * np.median(abs(rough[distance >= np.median(distance)]))
+    return float(sd * np.sqrt(kernel.size) / kernel.sum())
+
+
 def without_outliers(values: Array) -> Array:
     """Their mean is as robust as a median, but resolves levels between whole counts."""
     deviation = abs(values - np.median(values))

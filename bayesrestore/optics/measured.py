@@ -8,7 +8,12 @@ from numpy.typing import NDArray
 
 from bayesrestore.arrays import Array
 from bayesrestore.errors import InputError
-from bayesrestore.optics.background import absorb_negatives, find_pedestal, is_source_field
+from bayesrestore.optics.background import (
+    absorb_negatives,
+    find_pedestal,
+    is_source_field,
+    transfer_noise,
+)
 from bayesrestore.optics.geometry import centroid, core_centre, is_star_like, peak_index, trim
 
 _ROUND_OFF = 1e-12  # of the peak
@@ -20,6 +25,7 @@ _MAX_RESAMPLED_SIZE = 2**25
 class PreparedPsf(NamedTuple):
     kernel: Array
     notes: list[str]
+    noise: float | None = None  # of each frequency's transfer; None unless it is a star or bead
 
 
 def prepare_psf(
@@ -48,13 +54,16 @@ def prepare_psf(
             f"{name}: this shows several sources, and a PSF is the image of one. Average them "
             "with `bayesrestore psf beads` or `bayesrestore psf stars`, or cut one out."
         )
+    noise = transfer_noise(kernel) * kernel.sum()
     kernel = _without_background(kernel, name, remove_pedestal, notes)
+    noise /= kernel.sum()
     kernel = _recentred(kernel, notes)
     if psf_spacing and image_spacing:
         kernel = _resampled(kernel, name, psf_spacing, image_spacing, notes)
     if abs(kernel.sum() - 1) > _ROUND_OFF:
         kernel = kernel / kernel.sum()
-    return PreparedPsf(kernel, [f"The PSF {name} {note}." for note in notes])
+    sentences = [f"The PSF {name} {note}." for note in notes]
+    return PreparedPsf(kernel, sentences, noise if is_star_like(kernel) else None)
 
 
 def _checked(values: NDArray[Any], name: str) -> Array:

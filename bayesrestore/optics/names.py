@@ -34,6 +34,14 @@ class PsfName(NamedTuple):
     def is_auto(self) -> bool:
         return not self.parameters
 
+    def widened(self, change: float) -> "PsfName":
+        """With `change` added to its size. It shrinks to a quarter at most."""
+        width, *others = self.parameters
+        factor = min(max(1 + change / width, 0.25), MAX_WIDTH / width)
+        if self.family == "gaussian":
+            others = [each * factor for each in others]
+        return PsfName(self.family, (width * factor, *others))
+
     def __str__(self) -> str:
         return f"{self.family}:{','.join(f'{p:.6g}' for p in self.parameters) or 'auto'}"
 

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, TypeVar
 
 import numpy as np
@@ -26,7 +27,7 @@ class Layout:
     def of(cls, image: Image, *, volume: bool = False) -> "Layout":
         space = [image.axes.index(letter) for letter in "YX" if letter in image.axes]
         if volume:
-            depth = max(image.axes.rfind("Z"), -1 if "Z" in image.axes else image.axes.rfind("Q"))
+            depth = depth_axis(image.axes)
             if depth < 0:
                 raise InputError(
                     f"{image.name}: the PSF has a depth, but the image's axes are {image.axes}, "
@@ -40,7 +41,7 @@ class Layout:
         axes = self.image.axes
         return [i for i, letter in enumerate(axes) if i not in self.space and letter != "S"]
 
-    @property
+    @cached_property
     def planes(self) -> list[tuple[int, ...]]:
         return list(np.ndindex(*(self.image.values.shape[axis] for axis in self.outer)))
 
@@ -62,6 +63,37 @@ class Layout:
         sizes = [self.image.spacing.get(letter, 0.0) for letter in self.space_axes]
         return tuple(sizes) if all(0 < size < math.inf for size in sizes) else None
 
+    @property
+    def whole_shape(self) -> Shape:
+        """The image's shape before any crop."""
+        return self._crop[0]
+
+    @property
+    def corner(self) -> tuple[int, ...]:
+        """Where a crop begins in the whole image, along each spatial axis."""
+        return tuple(self._crop[1][axis].start for axis in self.space)
+
+    @property
+    def _crop(self) -> tuple[Shape, tuple[slice, ...]]:
+        shape = self.image.values.shape
+        return self.image.metadata.get("crop", (shape, tuple(slice(0, n) for n in shape)))
+
+    def band_of(self, number: int) -> tuple[int, ...]:
+        """The same for the frames and slices of one channel. Planes of unknown meaning differ."""
+        index = zip(self.outer, self.planes[number], strict=True)
+        return tuple(at for axis, at in index if self.image.axes[axis] not in "TZ")
+
+    def place_of(self, number: int, colour: int = 0) -> str:
+        """An opening for a message about one of several channels, such as "Channel 2: "."""
+        axes, shape = self.image.axes, self.image.values.shape
+        words = [
+            f"{'channel' if axes[axis] == 'C' else 'plane'} {at + 1}"
+            for axis, at in zip(self.outer, self.planes[number], strict=True)
+            if axes[axis] not in "TZ" and shape[axis] > 1
+        ]
+        words += [("red", "green", "blue")[colour]] if self.colours == 3 else []
+        return ", ".join(words).capitalize() + ": " * bool(words)
+
     def plane(self, array: NDArray[Any], index: tuple[int, ...]) -> NDArray[Any]:
         """A view of one plane of an array that has the image's shape."""
         if "S" not in self.image.axes:
@@ -73,8 +105,28 @@ class Layout:
         return np.array([self.plane(self.image.values, index) for index in self.planes], np.float32)
 
     def align(self, other: Image, role: str) -> NDArray[Any]:
-        """A companion image's values, repeated to this image's shape without copying."""
-        values, shape = other.values, self.image.values.shape
+        """A companion's values, cropped like this image and repeated to its shape: a view."""
+        shape, window = self._crop
+        if (whole := self._spread(other, shape)) is not None:
+            return whole[window]
+        if (part := self._spread(other, self.image.values.shape)) is not None:
+            return part
+        turned = other.values.shape[:2] == tuple(shape[axis] for axis in self.space[:-3:-1])
+        remedy = "Turn it as a viewer shows the image" if turned else "Give one of the same size"
+        raise InputError(
+            f"{other.name}: this {role} is {_size(other.values.shape)}, but {self.image.name} is "
+            f"{_size(shape)}. {remedy}."
+        )
+
+    def _spread(self, other: Image, shape: Shape) -> NDArray[Any] | None:
+        values, own = other.values, self.image.axes
+        # Files that name their axes are matched by name, whatever the order.
+        if set(other.axes) <= set(own) and "Q" not in other.axes:
+            named = values.transpose(np.argsort([own.index(letter) for letter in other.axes]))
+            named = np.expand_dims(named, [i for i, a in enumerate(own) if a not in other.axes])
+            sizes = zip(own, named.shape, shape, strict=True)
+            if all(n == size or (n == 1 and letter not in "YX") for letter, n, size in sizes):
+                return np.broadcast_to(named, shape)
         if values.shape == shape:
             return values
         flat = tuple(self.space[-2:])
@@ -85,10 +137,7 @@ class Layout:
             wanted = [n if i in axes else 1 for i, n in enumerate(shape)]
             if [n for n in wanted if n > 1] == [n for n in values.shape if n > 1]:
                 return np.broadcast_to(values.reshape(wanted), shape)
-        raise InputError(
-            f"{other.name}: this {role} is {_size(values.shape)}, but {self.image.name} is "
-            f"{_size(shape)}. Give one of the same size."
-        )
+        return None
 
     def pick(
         self, setting: Setting | Sequence[Setting], number: int, key: str, *, by_colour: bool = True
@@ -113,6 +162,22 @@ class Layout:
             f"{self.image.axes}) takes {f'1 or {channels}' if channels > 1 else 1}. Give one "
             "value, or name the channel axis with --axes."
         )
+
+    def shortest(self, values: list[Setting]) -> Setting | list[Setting]:
+        """The inverse of `pick`: from a value for each colour of each plane, to as few as do."""
+        if len(set(values)) == 1:
+            return values[0]
+        if "C" in self.image.axes and self.colours == 1:
+            place = self.outer.index(self.image.axes.index("C"))
+            pairs = {(at[place], each) for at, each in zip(self.planes, values, strict=True)}
+            if len(pairs) == len(dict(pairs)):
+                return [each for _, each in sorted(pairs)]
+        return values
+
+
+def depth_axis(axes: str) -> int:
+    """Z, or else the innermost planes of unknown meaning. -1 if there are neither."""
+    return axes.rfind("Z" if "Z" in axes else "Q")
 
 
 def _size(shape: Shape) -> str:

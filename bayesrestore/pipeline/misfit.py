@@ -24,6 +24,7 @@ class Misfit(NamedTuple):
     outliers: float
     observed_counts: float = 0.0
     predicted_counts: float = 0.0
+    discounted: float = 0.0  # pixels whose model overstates the noise of some frequencies
 
 
 def measure_misfit(
@@ -33,6 +34,7 @@ def measure_misfit(
     noise = posterior.noise
     residual, seen = noise.residual(blurred), core(noise.seen)
     variance, outlier, counts = 2.0 * seen, OUTLIER_SDS, (0.0, 0.0)
+    is_discounted = False
     if isinstance(noise, PoissonNoise):
         # Pearson's residuals have long tails at low rates.
         skew = core(np.maximum(noise.rate(blurred), noise.least_rate)) ** -0.5
@@ -41,6 +43,7 @@ def measure_misfit(
         counts = (_total(core(noise.counts)), _total(core(predicted)))
     elif isinstance(noise, GaussianNoise) and noise.whitening is not None:
         residual = fourier.filtered(residual, np.sqrt(noise.whitening))
+        is_discounted = True
     residual = core(residual) * seen
     lines = [np.moveaxis(residual, axis, 0) for axis in range(1, residual.ndim)]
     return Misfit(
@@ -50,6 +53,7 @@ def measure_misfit(
         sum(_total(line[1:] * line[:-1]) for line in lines) / len(lines),
         _total(np.abs(residual) > outlier),
         *counts,
+        is_discounted * _total(seen),
     )
 
 
@@ -67,12 +71,12 @@ def judge_misfit(parts: Sequence[Misfit], blurred: bool) -> tuple[dict[str, Any]
             f"The residuals are {math.sqrt(chi_square):.2g} times as large as the noise, so the "
             f"intervals are too narrow. Check {suspects}, and any --weight that you gave."
         )
-    elif chi_square < 0.7 - chance:
+    elif chi_square < 0.7 - chance and not total.discounted:
         warnings.append(
             f"The residuals are only {math.sqrt(chi_square):.2g} times as large as the noise, so "
             "the noise level is too high and the result too smooth. Lower it, or leave it on auto."
         )
-    if abs(correlation) > 0.1 + 4 / math.sqrt(pixels):
+    if abs(correlation) > 0.1 + 4 / math.sqrt(pixels) and not total.discounted:
         cause = "the PSF is wrong or " if blurred else ""
         warnings.append(
             f"The residuals of neighbouring pixels are correlated ({correlation:+.2f}), so {cause}"

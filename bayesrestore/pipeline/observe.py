@@ -18,12 +18,16 @@ from bayesrestore.pipeline.observation import Loader, Observation, Remarks
 from bayesrestore.pipeline.psfs import load_psfs
 from bayesrestore.pipeline.settings import Settings
 from bayesrestore.pipeline.sigmas import with_sigmas
-from bayesrestore.pipeline.transfer import Curve, choose_transfer, curve_of, in_light
+from bayesrestore.pipeline.sky import find_sky
+from bayesrestore.pipeline.transfer import Curve, choose_transfer, curve_of, in_light, is_jpeg
 from bayesrestore.recipe.build import revise
 from bayesrestore.recipe.schema import Recipe
 
 # Beyond this share, pixels at full scale are white paper or sky, not overexposed sources.
 MOST_SATURATED = 0.05
+# Resampling and compression leave artefacts that outweigh what a blur passes more weakly than this.
+ARTEFACT_TRANSFER = 0.06
+EXACT_TRANSFER = 0.005
 
 
 @dataclass(frozen=True)
@@ -46,7 +50,7 @@ def observe(image: Image, recipe: Recipe, load: Loader, remarks: Remarks) -> Obs
     flat = Layout.of(image)
     masked = missing_pixels(flat, recipe, load, remarks)
     blind = estimate_psfs(flat, recipe, masked, curve, remarks)
-    layout, kernels, psf = load_psfs(image, revise(recipe, blind), load, remarks)
+    layout, kernels, psf, psf_noises = load_psfs(image, revise(recipe, blind), load, remarks)
     settings, planes = Settings(layout, load), []
     for number, (index, kernel) in enumerate(zip(layout.planes, kernels, strict=True)):
         background = settings.map(recipe.background, number, "--background")
@@ -64,8 +68,28 @@ def observe(image: Image, recipe: Recipe, load: Loader, remarks: Remarks) -> Obs
     planes = [replace(plane, saturation=level) for plane in planes]
     if curve:
         planes = [in_light(plane, curve) for plane in planes]
+    if recipe.psf and recipe.task != "poisson":
+        planes = [
+            replace(p, sky=find_sky(p), least_transfer=_least_transfer(image, p, noise, remarks))
+            for p, noise in zip(planes, psf_noises, strict=True)
+        ]
     resolved = {"noise.saturation": "none" if level is None else level, "transfer": transfer}
     return Observed(layout, planes, psf, settings.resolved | blind | resolved, curve)
+
+
+def _least_transfer(
+    image: Image, plane: Observation, psf_noise: float | None, remarks: Remarks
+) -> float:
+    if is_jpeg(image):
+        least, cause = ARTEFACT_TRANSFER, "Compression leaves artefacts"
+    elif psf_noise is not None and plane.correlation is not None:
+        least, cause = ARTEFACT_TRANSFER, "Resampling leaves artefacts"
+    elif psf_noise is not None and 2 * psf_noise > EXACT_TRANSFER:
+        least, cause = float(f"{min(2 * psf_noise, ARTEFACT_TRANSFER):.1g}"), "The PSF is noisy"
+    else:
+        return 0.0
+    remarks.note(f"{cause}, so detail that the blur passes at under {least:.1%} was not trusted.")
+    return least
 
 
 def _saturation(

@@ -5,11 +5,12 @@ from typing import NamedTuple
 import numpy as np
 
 from bayesrestore.arrays import Array
+from bayesrestore.errors import RecipeError
 from bayesrestore.files.image import Image
 from bayesrestore.optics.families import named_psf
-from bayesrestore.optics.measured import prepare_psf
+from bayesrestore.optics.measured import PreparedPsf, prepare_psf
 from bayesrestore.optics.names import is_named_psf
-from bayesrestore.pipeline.layout import Layout
+from bayesrestore.pipeline.layout import Layout, Setting
 from bayesrestore.pipeline.observation import Loader, Remarks
 from bayesrestore.recipe.schema import Recipe
 
@@ -18,22 +19,39 @@ class Psfs(NamedTuple):
     layout: Layout  # a PSF with a depth makes a stack one volume
     kernels: list[Array | None]  # for each plane, with axes (1 or colour, *space)
     used: Image | None  # for the results
+    noises: list[float | None]  # for each plane: see PreparedPsf
+
+
+def listed(setting: Setting | list[Setting] | None) -> list[Setting]:
+    return [] if setting is None else setting if isinstance(setting, list) else [setting]
+
+
+def psf_errors(recipe: Recipe) -> list[float]:
+    """The standard error of each PSF's size. A file has none."""
+    names, errors = listed(recipe.psf), listed(recipe.psf_error) or [0.0]
+    if len(errors) not in (1, len(names)):
+        raise RecipeError(f"psf_error has {len(errors)} values. Give one, or one for each PSF.")
+    return [errors[i % len(errors)] * is_named_psf(name) for i, name in enumerate(names)]
 
 
 def load_psfs(image: Image, recipe: Recipe, load: Loader, remarks: Remarks) -> Psfs:
     if not recipe.psf:
         layout = Layout.of(image)
-        return Psfs(layout, [None] * len(layout.planes), None)
-    names = recipe.psf if isinstance(recipe.psf, list) else [recipe.psf]
-    found = [kernel for name in names for kernel in _read(name, image, recipe, load, remarks)]
+        return Psfs(layout, [None] * len(layout.planes), None, [None] * len(layout.planes))
+    names = listed(recipe.psf)
+    prepared = [each for name in names for each in _read(name, image, recipe, load)]
+    remarks.note(*(note for each in prepared for note in each.notes))
+    found = [each.kernel for each in prepared]
     if all(np.array_equal(kernel, found[0]) for kernel in found):
         found = found[:1]
     layout = Layout.of(image, volume=any(k.ndim == 3 and len(k) > 1 for k in found))
     stack = _stacked([_with_axes(kernel, len(layout.space)) for kernel in found])
     kernels: list[Array | None] = []
+    noises = []
     for number in range(len(layout.planes)):
         chosen = layout.pick(list(range(len(stack))), number, "--psf")
         kernels.append(stack[chosen if len(set(chosen)) > 1 else chosen[:1]])
+        noises.append(prepared[chosen[0]].noise)
     several = len(stack) > 1
     used = Image(
         stack if several else stack[0],
@@ -43,13 +61,13 @@ def load_psfs(image: Image, recipe: Recipe, load: Loader, remarks: Remarks) -> P
         spacing=image.spacing,
         spacing_unit=image.spacing_unit,
     )
-    return Psfs(layout, kernels, used)
+    return Psfs(layout, kernels, used, noises)
 
 
-def _read(name: str, image: Image, recipe: Recipe, load: Loader, remarks: Remarks) -> list[Array]:
+def _read(name: str, image: Image, recipe: Recipe, load: Loader) -> list[PreparedPsf]:
     """One kernel, or one for each channel of the file."""
     if is_named_psf(name):
-        return [named_psf(name)]
+        return [PreparedPsf(named_psf(name), [])]
     psf = load(name)
     channel = max(psf.axes.find("C"), psf.axes.find("S"))
     layers = [psf.values] if channel < 0 else list(np.moveaxis(psf.values, channel, 0))
@@ -70,8 +88,7 @@ def _read(name: str, image: Image, recipe: Recipe, load: Loader, remarks: Remark
             image_spacing=tuple(image.spacing[c] for c in letters) if comparable else None,
             remove_pedestal=recipe.remove_pedestal,
         )
-        remarks.note(*prepared.notes)
-        kernels.append(prepared.kernel)
+        kernels.append(prepared)
     return kernels
 
 

@@ -51,7 +51,7 @@ def simulate(
         )
     if recipe.noise.variance or recipe.noise.inverse_variance:
         raise RecipeError("A simulation takes its noise map as --sigma, not as a variance.")
-    layout, kernels, _ = load_psfs(truth, recipe, load, Remarks())
+    layout, kernels, *_ = load_psfs(truth, recipe, load, Remarks())
     settings = Settings(layout, load)
     rng = stream(recipe.seed, SIMULATION_PHASE)
 
