@@ -14,7 +14,7 @@ from bayesrestore.recipe.keys import settings_of
 from bayesrestore.recipe.schema import Recipe
 from bayesrestore.solvers.catalogue import find_solver
 
-BEST_PRIOR = "tv"
+BEST_PRIOR = "experts"
 
 
 def check_recipe(recipe: Recipe) -> None:

@@ -42,6 +42,14 @@ class Dynamics(ABC):
     @abstractmethod
     def advance(self, particle: Particle, kick: float, drift: float) -> None: ...
 
+    def drift(self, particle: Particle, time: float) -> None:
+        particle.position += time * particle.velocity
+        self._bounce(particle)
+
+    def _bounce(self, particle: Particle) -> None:
+        if self.posterior.nonnegative:  # then the coordinates are pixels
+            reflect(particle.position, particle.velocity)
+
     @abstractmethod
     def kinetic_energy(self, particle: Particle) -> float:
         """Up to a constant that is fixed between launches."""
@@ -58,8 +66,7 @@ class PixelDynamics(Dynamics):
 
     def launch(self, particle: Particle, drift: float, rng: np.random.Generator) -> None:
         particle.velocity, particle.work = self.mobility.draw(rng).reshape(-1), 0.0
-        particle.position += drift * particle.velocity
-        self._bounce(particle)
+        self.drift(particle, drift)
 
     def advance(self, particle: Particle, kick: float, drift: float) -> None:
         particle.x.reshape(-1)[:] = particle.position
@@ -79,10 +86,6 @@ class PixelDynamics(Dynamics):
 
     def kinetic_energy(self, particle: Particle) -> float:
         return particle.work
-
-    def _bounce(self, particle: Particle) -> None:
-        if self.posterior.nonnegative:
-            reflect(particle.position, particle.velocity)
 
 
 class FourierDynamics(Dynamics):
@@ -112,7 +115,7 @@ class FourierDynamics(Dynamics):
 
     def launch(self, particle: Particle, drift: float, rng: np.random.Generator) -> None:
         particle.velocity = _flat(self.mobility.draw_spectrum(rng))
-        particle.position += drift * particle.velocity
+        self.drift(particle, drift)
 
     def advance(self, particle: Particle, kick: float, drift: float) -> None:
         spectrum, x = self._spectrum(particle.position), particle.x

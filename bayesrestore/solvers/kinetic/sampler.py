@@ -57,7 +57,7 @@ class Kinetic(Sampler[KineticState]):
     """
 
     thin: ClassVar[int] = 2
-    patience: ClassVar[int] = 500
+    patience: ClassVar[int] = 1000
     always_watches: ClassVar[bool] = False
 
     def __init__(self, posterior: Posterior, step: float | None = None) -> None:
@@ -121,10 +121,14 @@ class Kinetic(Sampler[KineticState]):
         if measured and caution == 1:
             self._soften(self.design.octaves.softness(sum(measured) / watched, self.softness))
         for state in states:
+            if state.steps_left and (
+                self.step_size != old_step or self.softness is not old_softness
+            ):
+                # End the trajectory half-way between two kicks, as every trajectory ends.
+                self.dynamics.drift(state, -old_step * state.caution / 2)
+                state.steps_left, state.potential = 0, math.nan
             state.caution, state.watched, state.energies = 1.0, 0, None
             state.heat = state.descent = state.acceptance = 0.0
-            if self.step_size != old_step or self.softness is not old_softness:
-                state.steps_left, state.origin, state.potential = 0, None, math.nan
         steady = self.step_size > 0.85 * old_step and self.duration < 1.3 * old_duration
         if self.softness is not None:
             drop = (1 if old_softness is None else old_softness) / self.softness
