@@ -19,7 +19,7 @@ FORMAT_VERSION = 2
 SECONDS_BETWEEN_SAVES = 10.0
 SECONDS_BETWEEN_COPIES = 1.0  # in memory, for an interruption to save
 # A finished run's chains are worth keeping if it took this long, and a second for each megabyte.
-LEAST_KEPT_SECONDS = 2.0
+LEAST_KEPT_SECONDS, KEPT_BYTES_A_SECOND = 2.0, 1e6
 KEPT_PREFIX = "kept-"
 
 Packed = dict[str, Any]  # arrays by number, and under `index` a JSON tree that refers to them
@@ -69,7 +69,7 @@ class Checkpoint:
         seconds = time.monotonic() - self._began
         if self.extensible and self.ess and seconds >= LEAST_KEPT_SECONDS and not sampler.is_shared:
             packed = _pack(self._tree(chains, sampler) | {"seconds": seconds}, np.asarray)
-            if sum(array.nbytes for array in packed.values()) <= 1e6 * seconds:
+            if sum(array.nbytes for array in packed.values()) <= KEPT_BYTES_A_SECOND * seconds:
                 _write(self._kept_path, packed)
 
     def load(self, sampler: Sampler[Any], state_type: type) -> Chains | None:

@@ -35,7 +35,8 @@ def _ringing(plane: Observation, model: Model) -> int:
     half = np.broadcast_to(stiff[0], (*shape[1:-1], GRID // 2 + 1)).reshape(-1, GRID, GRID // 2 + 1)
     information = _information(plane, model)
     # The ridge keeps the prior's own correlations from wrapping around the grid.
-    prior = np.maximum(_unfolded(half[0]), 0) + float(half[0, 0, 3]) + 1e-9 * information
+    ridge = max(float(half[0, 0, 3] - half[0, 0, 0]), 1e-9 * information)
+    prior = np.maximum(_unfolded(half[0]), 0) + ridge
     kernels = np.ones((1, 1, 1)) if plane.kernel is None else plane.kernel
     kernels = kernels.reshape(len(kernels), -1, *kernels.shape[-2:]).sum(axis=1)
     transfers = fourier.transfer_function(kernels, (1, GRID, GRID)) * math.sqrt(information)
