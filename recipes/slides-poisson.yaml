@@ -12,7 +12,7 @@ cases:
   - {label: photo 100, simulate.peak: 100}
   - {label: photo 255, simulate.peak: 255}
 input: ../sample_images/portrait.png
-prior: {name: undecimated, weight: 0.1}
+prior: {name: undecimated, levels: 3, decay: 1, weight: 0.1}
 solvers:
   - {label: PIDAL, solver: pidal, iterations: 200}
   - {label: P-MYULA, solver: pmyula}

@@ -67,7 +67,7 @@ def ascend_and_project(dual: Array, slope: Array, step: np.float32, radius: np.f
 
 @kernel
 def mixture_gibbs(
-    z: Array, centre: Array, weight: np.float32, rho: np.float32, normal: Array, uniform: Array
+    z: Array, centre: Array, weights: Array, rho: np.float32, normal: Array, uniform: Array
 ) -> None:
     """One Gibbs sweep on exp(−weight·‖z‖ − ‖z − centre‖² / 2rho²), for each group.
 
@@ -81,6 +81,7 @@ def mixture_gibbs(
             share[j] += z[m, j] * z[m, j]
     one, two = np.float32(1), np.float32(2)
     for j in range(groups):
+        weight = weights[j]
         size, half = weight * np.sqrt(share[j]), normal[members, j] * normal[members, j] / two
         larger = size + half + np.sqrt(half * (half + two * size)) + np.float32(1e-30)
         variance = larger if uniform[j] * (larger + size) <= larger else size * size / larger

@@ -38,6 +38,9 @@ class PriorSettings(Section, frozen=True, kw_only=True):
     levels: Annotated[
         Annotated[int, Meta(ge=1, le=8)] | None, Meta(description="The wavelet transform's depth.")
     ] = None
+    decay: Annotated[
+        Positive | None, Meta(description="The weight of each wavelet level over the finer one's.")
+    ] = None
     bounds: Annotated[
         tuple[float, float] | None, Meta(description="The range of `box`, in the input's units.")
     ] = None

@@ -34,6 +34,8 @@ class Prior(ABC):
     has_weight: ClassVar[bool] = True
     # If not, `--weight auto` keeps the weight that the prior is built with.
     tunes_weight: ClassVar[bool] = True
+    # Whether 1 / weight is the sd of a noise floor, which `--weight auto` reads from the data.
+    has_floor: ClassVar[bool] = False
     # Whether adding a constant to x leaves the value as it is.
     ignores_offset: ClassVar[bool] = True
     # What `--solver auto` means with this prior.

@@ -27,6 +27,7 @@ class Summed(Prior):
         traits = {
             "degree": self.first.degree,
             "has_weight": self.first.has_weight,
+            "has_floor": self.first.has_floor,
             "reach": max(part.reach for part in parts),
             "cost": sum(part.cost for part in parts),
             "grid_multiple": math.lcm(*(part.grid_multiple for part in parts)),

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 import pywt
@@ -11,66 +11,73 @@ from bayesrestore.arrays import Array, Shape
 from bayesrestore.errors import RecipeError
 from bayesrestore.model.priors.base import Prior
 from bayesrestore.model.priors.tikhonov import GaussianPrior
-from bayesrestore.model.terms.base import Term
-from bayesrestore.model.terms.penalties import GroupNorm
+from bayesrestore.model.terms.base import Stationary, Term
+from bayesrestore.model.terms.penalties import GradedNorm, GroupNorm
 from bayesrestore.model.terms.wavelets import Orthogonal, Undecimated
 from bayesrestore.recipe.schema import Recipe
 
-LEVELS = 3
+LEVELS = 4
 
-
-@lru_cache(maxsize=8)
-def _transform(kind: type, shape: Shape, wavelet: str, levels: int) -> Any:
-    return kind(shape, wavelet, levels)
+_orthogonal = lru_cache(maxsize=8)(Orthogonal)
+_undecimated = lru_cache(maxsize=8)(Undecimated)
 
 
 @dataclass(frozen=True)
 class SparseWavelets(Prior):
-    """weight · Σ |Wx|, for an orthogonal W. Colours share each coefficient's norm."""
+    """weight · Σ decay**level · |Wx|, for an orthogonal W. Colours share each norm.
+
+    In photographs the coefficients double with each level, so their weight should halve.
+    """
 
     wavelet: str
     levels: int
+    decay: float
 
-    transform: ClassVar[type] = Orthogonal
     cost: ClassVar[float] = 4.0
     reach: ClassVar[int] = 8
 
     def value(self, x: Array) -> float:
-        norms = np.linalg.norm(self._operator(x.shape).apply(x), axis=0)
-        return self.weight * float(norms.sum(dtype=np.float64))
+        operator, norm = self._term(x.shape)
+        return float(np.sum(norm.weights * np.linalg.norm(operator.apply(x), axis=0), dtype=float))
 
     def gradient(self, x: Array, out: Array) -> None:
-        operator = self._operator(x.shape)
-        signs = GroupNorm(self.weight).ascend(None, operator.apply(x), 1e6 * self.weight**2)
-        out[:] = operator.adjoint(signs)
+        operator, norm = self._term(x.shape)
+        out[:] = operator.adjoint(norm.ascend(None, operator.apply(x), 1e6 * self.weight**2))
 
     def stiffness(self, shape: Shape) -> Array:
         return 30 * self.precision(shape)  # as for TV, the kink limits the step
 
     def precision(self, shape: Shape) -> Array:
-        return self.weight**2 / (shape[0] + 1) * self._operator(shape).gram
+        coarse = self.decay ** (2 * self.levels)
+        return self.weight**2 / (shape[0] + 1) * (self._frame(shape).gram + coarse)
 
     def terms(self, shape: Shape) -> list[Term]:
-        return [Term(self._operator(shape), GroupNorm(self.weight))]
+        return [Term(*self._term(shape))]
 
-    def _operator(self, shape: Shape) -> Any:
-        return _transform(self.transform, shape, self.wavelet, self.levels)
+    def _term(self, shape: Shape) -> tuple[Stationary, GroupNorm]:
+        operator = _orthogonal(shape, self.wavelet, self.levels)
+        return operator, GradedNorm(self.weight, self.decay**operator.depths)
+
+    def _frame(self, shape: Shape) -> Undecimated:
+        return _undecimated(shape, self.wavelet, self.levels, self.decay)
 
 
 @dataclass(frozen=True)
 class SparseFrame(SparseWavelets):
     """The same for the detail bands of the undecimated transform."""
 
-    transform: ClassVar[type] = Undecimated
-    unit_weight: ClassVar[float] = 0.15
     cost: ClassVar[float] = 10.0
 
     def stiffness(self, shape: Shape) -> Array:
-        return 6 * self.precision(shape)  # many small kinks are gentler than one large
+        return 10 * self.precision(shape)  # many small kinks are gentler than one large
 
     def precision(self, shape: Shape) -> Array:
-        operator = self._operator(shape)
-        return 0.7 * operator.bands * self.weight**2 / shape[0] * operator.gram
+        frame = self._frame(shape)
+        bands = frame.bands / self.levels * sum(self.decay**j for j in range(self.levels))
+        return 0.7 * bands * self.weight**2 / shape[0] * frame.gram
+
+    def _term(self, shape: Shape) -> tuple[Stationary, GroupNorm]:
+        return self._frame(shape), GroupNorm(self.weight)
 
 
 @dataclass(frozen=True)
@@ -79,15 +86,16 @@ class SquaredWavelets(GaussianPrior):
 
     wavelet: str
     levels: int
+    decay: float
 
-    unit_weight: ClassVar[float] = 0.05
+    unit_weight: ClassVar[float] = 0.3
     reach: ClassVar[int] = 8
 
     def gram(self, shape: Shape) -> Array:
-        return _transform(Undecimated, shape, self.wavelet, self.levels).gram
+        return _undecimated(shape, self.wavelet, self.levels, self.decay).gram
 
 
-def _settings(recipe: Recipe, usual: str) -> tuple[str, int]:
+def _settings(recipe: Recipe, usual: str, decay: float) -> tuple[str, int, float]:
     name = (recipe.prior.wavelet or usual).lower()
     known = [each for family in ("haar", "db", "sym", "coif") for each in pywt.wavelist(family)]
     if name not in known:
@@ -95,11 +103,11 @@ def _settings(recipe: Recipe, usual: str) -> tuple[str, int]:
             f"prior.wavelet: {name[:60]!r} is not an orthogonal wavelet. Use haar, db1 to db38, "
             "sym2 to sym20 or coif1 to coif17."
         )
-    return name, recipe.prior.levels or LEVELS
+    return name, recipe.prior.levels or LEVELS, recipe.prior.decay or decay
 
 
 ENTRIES = {
-    "wavelet": lambda recipe: SparseWavelets(1.0, *_settings(recipe, "sym4")),
-    "undecimated": lambda recipe: SparseFrame(1.0, *_settings(recipe, "haar")),
-    "wavelet-l2": lambda recipe: SquaredWavelets(1.0, *_settings(recipe, "haar")),
+    "wavelet": lambda recipe: SparseWavelets(1.0, *_settings(recipe, "sym4", 0.5)),
+    "undecimated": lambda recipe: SparseFrame(1.0, *_settings(recipe, "haar", 0.25)),
+    "wavelet-l2": lambda recipe: SquaredWavelets(1.0, *_settings(recipe, "haar", 0.5)),
 }

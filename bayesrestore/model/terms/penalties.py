@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -20,13 +20,32 @@ class GroupNorm(Potential):
     weight: float
 
     def prox(self, v: Array, t: float) -> Array:
-        inside = GroupNorm(t * self.weight).ascend(None, v, 1.0)
+        inside = replace(self, weight=t * self.weight).ascend(None, v, 1.0)
         return np.subtract(v, inside, out=inside)
 
     def ascend(self, dual: Array | None, slope: Array, step: float) -> Array:
         dual = np.zeros(slope.shape, np.float32) if dual is None else dual
         ascend_and_project(dual, slope, np.float32(step), np.float32(self.weight))
         return dual
+
+    @property
+    def weights(self) -> Array | float:
+        return self.weight
+
+
+@dataclass(frozen=True)
+class GradedNorm(GroupNorm):
+    """The same with a gain on each group's weight."""
+
+    gains: Array
+
+    def ascend(self, dual: Array | None, slope: Array, step: float) -> Array:
+        relative = None if dual is None else dual / self.gains
+        return self.gains * super().ascend(relative, slope / self.gains, step)
+
+    @property
+    def weights(self) -> Array:
+        return self.weight * self.gains
 
 
 @dataclass(frozen=True)

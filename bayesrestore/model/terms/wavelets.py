@@ -39,6 +39,15 @@ class Orthogonal(Stationary):
             lines[..., : 2 * pairs] = even
         return x - self._mean(x)
 
+    @cached_property
+    def depths(self) -> Array:
+        """Each coefficient's level: 0 for the finest details, and `levels` for the coarse band."""
+        depths, sizes = np.zeros(self.shape[1:], np.float32), self.shape[1:]
+        for _ in range(self.levels):
+            sizes = tuple(n - n // 2 for n in sizes)
+            depths[tuple(map(slice, sizes))] += 1
+        return depths.ravel()
+
     @property
     def gram(self) -> Array:
         return (fourier.laplacian_spectrum(self.shape) > 0).astype(np.float32)
@@ -58,11 +67,15 @@ class Orthogonal(Stationary):
 
 @dataclass(frozen=True)
 class Undecimated(Stationary):
-    """The detail bands of the shift-invariant transform. With its coarse band, WᵀW = I."""
+    """The detail bands of the shift-invariant transform, those of level j times decay**j.
+
+    Without decay, and with the coarse band, WᵀW = I.
+    """
 
     shape: Shape
     wavelet: str
     levels: int
+    decay: float
 
     def apply(self, x: Array) -> Array:
         bands = (fourier.forward(x)[:, None] * self._transfers).reshape(-1, *self._half)
@@ -94,7 +107,7 @@ class Undecimated(Stationary):
             for pair in self._filters(2**level):
                 bands = [band * transfer for band in bands for transfer in pair]
             coarse, *finer = bands
-            details += finer
+            details += [self.decay**level * band for band in finer]
         return np.concatenate(details or [0 * coarse]).astype(np.complex64)
 
     @cached_property

@@ -62,5 +62,6 @@ def _(potential: Quadratic, z: Array, centre: Array, rho: float, rng: np.random.
 def _(potential: GroupNorm, z: Array, centre: Array, rho: float, rng: np.random.Generator) -> Array:
     members, groups = z.shape
     new, uniform = white_noise(rng, (members + 1, groups)), rng.random((groups,), np.float32)
-    mixture_gibbs(z, centre, np.float32(potential.weight), np.float32(rho), new, uniform)
+    weights = np.full(groups, potential.weights, np.float32)
+    mixture_gibbs(z, centre, weights, np.float32(rho), new, uniform)
     return new[:members]
