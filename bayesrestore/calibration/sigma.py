@@ -7,6 +7,7 @@ import numpy as np
 
 from bayesrestore.arrays import Array, Mask
 from bayesrestore.calibration.patches import (
+    GRAIN,
     chi_square_quantile,
     cut_patches,
     finest_passed,
@@ -53,7 +54,8 @@ def estimate_sigma(values: Array, psf: Array | None) -> float:
 def noise_ratio(values: Array, sigma: Array, psf: Array | None) -> float | None:
     """The noise sd over `sigma`, a number or a map, if the two clearly differ whatever the scene.
 
-    Texture can only add to what is measured, so an excess counts only if it is white.
+    Texture can only add to what is measured, so an excess counts only if it is white, and more
+    than the grain that a sharp scene may have.
     """
     sigma = np.broadcast_to(sigma, values.shape).squeeze()
     values, psf = squeezed(values, psf)
@@ -70,8 +72,10 @@ def noise_ratio(values: Array, sigma: Array, psf: Array | None) -> float | None:
     energies = patch_energies(patches[noisy] / sds[noisy, None], shape, psf)
     found = weak_texture_noise(energies, overlap)
     margin = _AGREEMENT**2 + 4 * found.relative_error
-    is_white = found.texture * finest_passed(psf) < 1.5 * found.variance
-    if found.ceiling * margin < 1 or (found.variance > margin and is_white):
+    passed = finest_passed(psf)
+    grain = GRAIN * np.ptp(np.quantile(patches, [0.01, 0.99])) / np.median(sds)
+    is_white = passed * found.texture < 1.5 * found.variance
+    if found.ceiling * margin < 1 or (found.variance > margin + passed * grain**2 and is_white):
         return math.sqrt(found.variance) or None
     return None
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from bayesrestore.arrays import Array
 from bayesrestore.calibration.patches import (
+    GRAIN,
     Patches,
     cut_patches,
     finest_passed,
@@ -18,7 +19,6 @@ from bayesrestore.calibration.patches import (
 _PATCHES = 16_000
 _BINS = 10
 _FEWEST_PIXELS = 250  # in a bin
-_GRAIN = 0.025  # of the brightest level: the finest texture that a sharp scene may have everywhere
 _TOLERANCE = 0.08
 
 
@@ -68,7 +68,7 @@ class VarianceCurve:
     def grain(self, line: Line) -> float:
         """How much variance texture may have added to every point."""
         return self.passed * max(
-            float(_GRAIN * (self.level[-1] - line.zero)) ** 2, float(np.median(self.texture)) / 2
+            float(GRAIN * (self.level[-1] - line.zero)) ** 2, float(np.median(self.texture)) / 2
         )
 
     def fit(self, *, slope: float | None = None, zero: float | None = None) -> Line:

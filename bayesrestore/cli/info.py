@@ -10,13 +10,13 @@ from bayesrestore.cli.request import recipe_from, run_options, sources_of
 from bayesrestore.cli.restore import inputs_argument
 
 
-@command("input", Option("output", "--json", None, "Print one JSON object for each input."))
+@command("input", "part", Option("output", "--json", None, "Print one JSON object for each input."))
 @inputs_argument
 def info(inputs: tuple[str, ...], **options: Any) -> None:
     """Show how a file is read, and suggest a command for it.
 
-    Lists the axes, units, range, noise and missing pixels. Check these first if a result looks
-    wrong.
+    Lists the axes, units and missing pixels, each channel's range and noise, and for a PSF what
+    would be done to it. Check these first if a result looks wrong.
 
     \b
     Examples:

@@ -10,6 +10,7 @@ from bayesrestore.arrays import Array
 from bayesrestore.calibration.camera import estimate_camera
 from bayesrestore.calibration.patches import subsample
 from bayesrestore.errors import InputError
+from bayesrestore.pipeline.grid import fill_gaps, smoothed
 from bayesrestore.pipeline.observation import EXCERPT_VALUES, Camera, Observation, Remarks
 from bayesrestore.pipeline.settings import Settings
 from bayesrestore.recipe.schema import Recipe
@@ -80,7 +81,7 @@ def _levelled(
 ) -> tuple[Array, dict[str, float | None]]:
     """The planes side by side, and the typical stated numbers.
 
-    The fixed pattern of gain and offset maps would pass for noise, so it is taken out.
+    The fixed pattern of any map would pass for noise, so it is taken out.
     """
     layers, typical = [], {}
     for part in parts:
@@ -90,9 +91,32 @@ def _levelled(
         if maps["gain"].size > 1 or maps["offset"].size > 1:
             scale = typical["gain"] / np.where(maps["gain"] > 0, maps["gain"], np.nan)
             values = (values - maps["offset"]) * scale + typical["offset"]
-        layers.append(values)
+        dark = _darkest(values) if "offset" in unknown else typical["offset"]
+        layers.append(_without_grain(values, dark, part, colour))
     given = {key: None if key in unknown else typical[key] for key in OPTIONS}
     return np.concatenate(layers), given
+
+
+def _without_grain(values: Array, dark: float, part: Observation, colour: int) -> Array:
+    """As if the exposure and the background were smooth, which leaves the noise much as it is."""
+    assert part.camera is not None
+    exposure, background = part.camera.exposure[colour, None], part.background[colour, None]
+    if exposure.size == background.size == 1:
+        return values
+    smooth_exposure, smooth_background = (
+        smoothed(fill_gaps(each, np.isfinite(each)), 4) for each in (exposure, background)
+    )
+    scale = smooth_exposure / np.where(exposure > 0, exposure, np.nan)
+    even = ((values - dark - background) * scale + smooth_background + dark)[0]
+    sample = subsample(values)
+    if sample.size and (sample == np.rint(sample)).all():  # they may be counts, and must stay so
+        return np.maximum(np.rint(even), sample.min())
+    return even
+
+
+def _darkest(values: Array) -> float:
+    sample = subsample(values)
+    return float(np.quantile(sample, 0.01)) if sample.size else 0.0
 
 
 def _median(values: Array) -> float:

@@ -19,9 +19,8 @@ def missing_pixels(layout: Layout, recipe: Recipe, load: Loader, remarks: Remark
     for path, marks_missing in ((recipe.mask, True), (recipe.keep, False)):
         if path is not None:
             mask = load(path)
-            by_colour = (
-                mask.values.shape == layout.whole_shape and mask.format not in PICTURE_FORMATS
-            )
+            is_data = mask.format not in PICTURE_FORMATS
+            by_colour = is_data and mask.values.shape in (layout.whole_shape, missing.shape)
             marked = layout.align(_marked(mask, by_colour), "mask")
             missing = missing | (marked if marks_missing else ~marked)
     if recipe.mask or recipe.keep:

@@ -12,6 +12,8 @@ from bayesrestore.model.noise import GaussianNoise, PoissonNoise
 from bayesrestore.model.posterior import Posterior
 
 OUTLIER_SDS = 6.0
+BLOCK = 4
+BROAD_EXCESS = 2.5
 
 
 class Misfit(NamedTuple):
@@ -25,6 +27,7 @@ class Misfit(NamedTuple):
     observed_counts: float = 0.0
     predicted_counts: float = 0.0
     discounted: float = 0.0  # pixels whose model overstates the noise of some frequencies
+    broad: float = 0.0  # squares of smoothed residuals, scaled so that white ones give `pixels`
 
 
 def measure_misfit(
@@ -54,6 +57,7 @@ def measure_misfit(
         _total(np.abs(residual) > outlier),
         *counts,
         is_discounted * _total(seen),
+        _broad_squares(residual) if is_discounted else 0.0,
     )
 
 
@@ -82,6 +86,11 @@ def judge_misfit(parts: Sequence[Misfit], blurred: bool) -> tuple[dict[str, Any]
             f"The residuals of neighbouring pixels are correlated ({correlation:+.2f}), so {cause}"
             "the noise is not what the model takes it for. Look for structure in figure.png."
         )
+    if total.broad > (BROAD_EXCESS + 30 / math.sqrt(pixels)) * pixels:
+        warnings.append(
+            "The residuals hold broad structure, so the result lacks some faint light. Look at "
+            f"figure.png, check {suspects}, and try a lower --weight."
+        )
     if total.outliers > 2 + 2e-4 * pixels:
         warnings.append(
             f"{total.outliers:.0f} pixels lie over {OUTLIER_SDS:g} noise sd from the fit. Mask hot "
@@ -99,6 +108,13 @@ def judge_misfit(parts: Sequence[Misfit], blurred: bool) -> tuple[dict[str, Any]
             "predicted_counts": total.predicted_counts,
         }
     return figures, warnings
+
+
+def _broad_squares(residual: Array) -> float:
+    """From sums over small blocks, which the finest frequencies do not reach."""
+    for axis in range(1, residual.ndim)[-2:]:
+        residual = np.add.reduceat(residual, range(0, residual.shape[axis], BLOCK), axis)
+    return _total(residual**2)
 
 
 def _total(values: Any) -> float:

@@ -151,7 +151,7 @@ class _SigmaReader:
         value = math.log(stated) / _MAP_POWERS[self.option]
         for option, power in _MAP_POWERS.items():
             miss = abs(power * value - math.log(ratio * stated))
-            if miss < min(0.7, abs(math.log(ratio)) / 4):
+            if miss < min(2.0, abs(math.log(ratio)) / 4):
                 return f" The map fits the data as {option}."
         return ""
 
