@@ -3,14 +3,18 @@
 from collections.abc import Mapping, Sequence
 from contextlib import closing
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn
 
 import click
 
 from bayesrestore.cli.console import Console
+from bayesrestore.cli.leading import leading
 from bayesrestore.cli.options import FILE, Option, command
 from bayesrestore.cli.request import changes_from, recipe_settings, run_options, sources_of
 from bayesrestore.errors import RecipeError
+
+if TYPE_CHECKING:
+    from bayesrestore.batch.ranks import Ranks
 
 
 @command(
@@ -42,11 +46,23 @@ def compare(recipe: str, inputs: tuple[str, ...], **options: Any) -> None:
 def compare_all(
     argument: str, base: Mapping[str, Any], inputs: Sequence[str], options: Mapping[str, Any]
 ) -> NoReturn:
+    with leading(options.get("jobs")) as ranks:
+        _compare(argument, base, inputs, options, ranks)
+
+
+def _compare(
+    argument: str,
+    base: Mapping[str, Any],
+    inputs: Sequence[str],
+    options: Mapping[str, Any],
+    ranks: "Ranks | None",
+) -> NoReturn:
     from bayesrestore.batch.cores import available_cores
     from bayesrestore.batch.outcome import exit_status
     from bayesrestore.comparison.folder import Comparison
     from bayesrestore.comparison.plan import plan_comparison
     from bayesrestore.comparison.run import check_degradation
+    from bayesrestore.comparison.spread import with_ranks
     from bayesrestore.comparison.table import as_text
     from bayesrestore.files.tables import to_json
 
@@ -65,10 +81,11 @@ def compare_all(
     path = Path(argument).resolve()
     name = path.parent.name if path.name == "recipe.yaml" else path.name.removesuffix(path.suffix)
     folder = how.folder / f"{name}-comparison"
-    count = sum(len(case.contenders) for case, _ in problems)
+    crew_for = ranks.crew_for if ranks else None
+    count = sum(len([*with_ranks(case.contenders, each, crew_for)]) for case, each in problems)
     with closing(Console(count, quiet=how.quiet, unit="runs")) as console:
-        jobs = how.jobs or available_cores()
-        comparison = Comparison(jobs, not how.no_figure, console.progress, console.finish)
+        jobs = ranks.cores if ranks else how.jobs or available_cores()
+        comparison = Comparison(jobs, not how.no_figure, console.progress, console.finish, crew_for)
         comparison.run(problems, folder, how.overwrite)
         if comparison.rows:
             console.note(f"The table is also in {folder}.")

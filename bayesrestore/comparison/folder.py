@@ -12,6 +12,7 @@ from bayesrestore.batch.sources import Source
 from bayesrestore.comparison.perceptual import PerceptualColumns
 from bayesrestore.comparison.plan import Case
 from bayesrestore.comparison.run import Trial
+from bayesrestore.comparison.spread import CrewFor, add_speeds, with_ranks
 from bayesrestore.comparison.table import Row, as_text, measure, with_means
 from bayesrestore.errors import InputError
 from bayesrestore.files.restoration import Restoration
@@ -28,6 +29,7 @@ class Comparison:
     figures: bool
     on_progress: Callable[[int, str, float], None]
     on_outcome: Callable[[int, Outcome], None]
+    crew_for: CrewFor | None = None
     rows: list[Row] = field(default_factory=list)
     outcomes: list[Outcome] = field(default_factory=list)
     perceptual: PerceptualColumns = field(default_factory=PerceptualColumns)
@@ -57,11 +59,11 @@ class Comparison:
 
     def _solve(self, case: Case, source: Source) -> list[tuple[str, Restoration]]:
         results, trial = [], None
-        for label, recipe in case.contenders:
+        for label, recipe, crew_for in with_ranks(case.contenders, source, self.crew_for):
             number, name = len(self.outcomes), ", ".join(filter(None, (case.label, label)))
             try:
                 trial = trial or Trial.of(case, source)
-                found = trial.run(recipe, self.jobs, partial(self.on_progress, number))
+                found = trial.run(recipe, self.jobs, partial(self.on_progress, number), crew_for)
             except Exception as error:
                 outcome = Outcome.failure(name, error)
             else:
@@ -72,4 +74,5 @@ class Comparison:
                     self.perceptual.measure(self.rows[-1], found, trial.load(found.recipe.truth))
             self.outcomes.append(outcome)
             self.on_outcome(number, outcome)
+        add_speeds(self.rows[len(self.rows) - len(results) :], [found for _, found in results])
         return results

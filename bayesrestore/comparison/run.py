@@ -4,6 +4,7 @@ import math
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 import msgspec
@@ -13,6 +14,7 @@ from bayesrestore.batch.companions import Matcher
 from bayesrestore.batch.job import read_source
 from bayesrestore.batch.sources import Source
 from bayesrestore.comparison.plan import Case
+from bayesrestore.comparison.spread import CrewFor, resources_for
 from bayesrestore.errors import RecipeError
 from bayesrestore.files.image import Image
 from bayesrestore.files.restoration import Restoration
@@ -49,16 +51,24 @@ class Trial:
     def load(self, name: str) -> Image:
         return self.simulated[name] if name in self.simulated else load_file(name)
 
-    def run(self, recipe: Recipe, jobs: int, progress: Callable[[str, float], None]) -> Restoration:
+    def run(
+        self,
+        recipe: Recipe,
+        jobs: int,
+        progress: Callable[[str, float], None],
+        crew_for: CrewFor | None = None,
+    ) -> Restoration:
         """A rehearsal settles every `auto` and compiles, so that the time is the solver's own."""
         recipe = revise(Matcher(recipe).recipe_for(self.source), self.stated)
         model = msgspec.json.encode(msgspec.structs.replace(recipe, solver=None))
         recipe = revise(recipe, {"prior.weight": self.weights.get(model, recipe.prior.weight)})
-        rehearsed = restore_image(self.image, revise(recipe, REHEARSAL), load=self.load, jobs=jobs)
+        resources = resources_for(self.image, self.source, crew_for)
+        restore = partial(restore_image, self.image, load=self.load, jobs=jobs, resources=resources)
+        rehearsed = restore(revise(recipe, REHEARSAL))
         self.weights[model] = rehearsed.recipe.prior.weight
         settled = msgspec.structs.replace(rehearsed.recipe, solver=recipe.solver)
         began = time.process_time()
-        found = restore_image(self.image, settled, load=self.load, jobs=jobs, progress=progress)
+        found = restore(settled, progress=progress)
         found.report["cpu_seconds"] = time.process_time() - began
         return found
 

@@ -17,6 +17,8 @@ COLUMNS = {
     "prior": ("Prior", ""),
     "seconds": ("Time (s)", ".2f"),
     "iterations": ("Iterations", ".0f"),
+    "ms_per_sample": ("ms / sample", ".2f"),
+    "speed_up": ("Speed-up", ".2f"),
     "snr": ("SNR (dB)", ".2f"),
     "isnr": ("ISNR (dB)", ".2f"),
     "psnr": ("PSNR (dB)", ".2f"),
