@@ -73,7 +73,7 @@ class Run:
             plan_of(self.recipe),
             Workers(request.jobs if threads else 1),
             lambda done: request.progress("sampling", _TUNING_SHARE + (1 - _TUNING_SHARE) * done),
-            request.checkpoint and Checkpoint(request.checkpoint / "chains.npz"),
+            Checkpoint(request.checkpoint / "chains.npz") if request.checkpoint else None,
         )
 
     def report(self, found: Summary, **facts: Any) -> dict[str, Any]:
@@ -84,8 +84,8 @@ class Run:
             found.diagnostics,
             details=found.details,
         )
-        report = run_report([record], self.recipe, self.remarks) | {"metrics": {}} | facts
-        return report | {"seconds": time.perf_counter() - self.began}
+        report = run_report([record], self.recipe, self.remarks) | facts
+        return report | {"metrics": {}, "seconds": time.perf_counter() - self.began}
 
 
 def each_alone(indices: Iterable[int]) -> list[NDArray[np.intp]]:

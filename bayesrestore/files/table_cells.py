@@ -31,6 +31,11 @@ class CellError(Exception):
         self.row = row
 
 
+def looks_numeric(cell: str) -> bool:
+    cell = cell.casefold().translate(_SPACERS)
+    return cell in TRUTH_VALUES or bool(re.fullmatch(r"[-+(.,]*\d[-+\d.,e%)]*", cell[:60]))
+
+
 def stated_decimal(cells: Iterable[str]) -> str | None:
     """The decimal mark, if some number can be read in only one way."""
     for cell in cells:
@@ -87,8 +92,8 @@ def parse_dates(cells: Sequence[str], order: str | None) -> NDArray[np.datetime6
     readings, failures = {}, []
     for each in [order] if order else ["dmy", "mdy", "ymd"]:
         try:
-            days = [_date(cell, each, row) for row, cell in enumerate(cells)]
-            readings[each] = np.array(days, "datetime64[D]")
+            dates = [_date(cell, each, row) for row, cell in enumerate(cells)]
+            readings[each] = np.array(dates, "datetime64[D]")
         except CellError as error:
             failures.append(error)
     if not readings:

@@ -12,9 +12,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
 from functools import cached_property
-from itertools import islice
+from itertools import islice, pairwise
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -22,13 +22,21 @@ from numpy.typing import NDArray
 
 from bayesrestore.arrays import Array
 from bayesrestore.errors import InputError
-from bayesrestore.files.table_cells import CellError, parse_dates, parse_numbers, stated_decimal
+from bayesrestore.files.table_cells import (
+    BLANKS,
+    CellError,
+    looks_numeric,
+    parse_dates,
+    parse_numbers,
+    stated_decimal,
+)
 from bayesrestore.recipe.applications import TableSettings
 
 MAX_BYTES = 2**28
 MAX_COLUMNS = 5000
 _DELIMITERS = ("\t", ";", "|", ",", " ")  # in order of preference
 _SAMPLE_ROWS = 200
+_UNIT = re.compile(r"-?|\[.*\]|\(\D.*\)")
 _TOTAL = re.compile(r"(grand )?(totals?|sum|summe|gesamt|totale|totaal):?", re.IGNORECASE)
 
 
@@ -64,6 +72,12 @@ class Table:
 
     def text(self, column: str) -> list[str]:
         return list(self.cells[column])
+
+    def is_text(self, column: str) -> bool:
+        """A column that is mostly numbers is not, so that a typo in it gets reported."""
+        cells = self.cells[column].iloc[:_SAMPLE_ROWS]
+        filled = [cell for cell in cells if cell.casefold() not in BLANKS]
+        return 2 * sum(map(looks_numeric, filled)) <= len(filled)
 
     def numbers(self, column: str, *, counts: bool = False, gaps: bool = False) -> Array:
         """With `counts`, 1.234 and 1,234 are whole numbers. With `gaps`, blank cells give NaN."""
@@ -178,32 +192,60 @@ def _decode(content: bytes, name: str, encoding: str | None) -> str:
     return text
 
 
+class _Row(NamedTuple):
+    line: int
+    cells: list[str]
+    filled: int
+
+
 def _layout(text: str) -> tuple[str, int, int]:
     """The delimiter, the number of lines above the header, and the number of columns."""
-    lines = [line.rstrip("\n") for line in islice(io.StringIO(text), _SAMPLE_ROWS)]
-    layouts = []
+    lines = [line.strip(" \n") + "\n" for line in islice(io.StringIO(text), _SAMPLE_ROWS)]
+    unsplit = None
     for delimiter in _DELIMITERS:
-        trimmed = (line.strip(" ") + "\n" for line in lines)
-        reader = csv.reader(trimmed, delimiter=delimiter, skipinitialspace=True)
+        reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
         rows, start = [], 0
-        for row in reader:
-            if filled := sum(bool(cell.strip()) for cell in row):
-                rows.append((start, len(row), filled, row[0].startswith("#")))
+        for cells in reader:
+            if filled := sum(bool(cell.strip()) for cell in cells):
+                rows.append(_Row(start, cells, filled))
             start = reader.line_num
         if not rows:
             continue
         body = rows[len(rows) // 3 :]
-        width, agreeing = Counter(row[1] for row in body).most_common(1)[0]
-        filled = Counter(row[2] for row in body).most_common(1)[0][0]
-        # Titles and notes fill fewer cells than the rows do. A header may leave a corner blank.
-        enough = max(filled - 1, min(filled, 2))
-        full = [row for row in rows if row[2] >= enough and not row[3]] or rows
-        header = next((row for row in full if row[1] >= width), full[0])
+        width, agreeing = Counter(len(row.cells) for row in body).most_common(1)[0]
+        header = _header(rows, width, Counter(row.filled for row in body).most_common(1)[0][0])
         # Blank cells at the end of a row may be left out, so the header can be the longer.
-        fits = width > 1 and agreeing > len(body) / 2 and header[1] >= width - 1
-        layouts.append((fits, delimiter, header[0], max(width, header[1])))
-    commas = next((each for each in layouts if each[1] == ","), layouts[0])
-    return next((each for each in layouts if each[0]), commas)[1:]
+        layout = delimiter, header.line, max(width, len(header.cells))
+        if width > 1 and agreeing > len(body) / 2 and len(header.cells) >= width - 1:
+            return layout
+        if delimiter == "," or unsplit is None:
+            unsplit = layout
+    if unsplit is None:
+        raise ValueError(f"its first {_SAMPLE_ROWS} lines are blank")
+    return unsplit
+
+
+def _header(rows: list[_Row], width: int, filled: int) -> _Row:
+    """Titles and notes fill fewer cells than the rows do. A header may leave a corner blank."""
+    enough = max(filled - 1, min(filled, 2))
+    full = [row for row in rows if row.filled >= enough and not row.cells[0].startswith("#")]
+    full = [row for row in full if len(row.cells) >= width] or full or rows
+    has_numbers = any(map(looks_numeric, full[-1].cells))
+    for row, below in pairwise(full):
+        # A row of `Label:, value`, or one of group names above the real names.
+        is_caption = row.cells[0].rstrip().endswith(":")
+        is_grouping = has_numbers and below.filled >= row.filled and _holds_names(below)
+        if not (is_caption or is_grouping):
+            return row
+    return full[-1]
+
+
+def _holds_names(row: _Row) -> bool:
+    cells = [cell.strip() for cell in row.cells if cell.strip()]
+    return all(
+        cell[0].isalpha() and cell.casefold() not in BLANKS and not looks_numeric(cell)
+        for cell in cells
+    )
 
 
 def _tidy(cells: pd.DataFrame, name: str) -> pd.DataFrame:
@@ -222,7 +264,9 @@ def _tidy(cells: pd.DataFrame, name: str) -> pd.DataFrame:
     keep = filled.any(axis=1) & (grid != header).any(axis=1)  # pasted files repeat the header
     first = grid[np.arange(len(grid)), filled.argmax(axis=1)]
     alone = (filled.sum(axis=1) == 1) & (used.sum() > 1)
-    keep &= np.array([not cell.startswith("# ") for cell in first], bool)
+    keep &= np.array([not cell.startswith(("# ", "```")) for cell in first], bool)
+    if keep.any() and all(map(_UNIT.fullmatch, grid[keep.argmax()])):
+        keep[keep.argmax()] = False
     for row in np.flatnonzero(keep)[::-1]:  # a total or a note under the table
         is_note = alone[row] and re.search(r"[^\W\d_]{3}.* .*[^\W\d_]{2}|:\s", first[row])
         if not (is_note or _TOTAL.fullmatch(first[row])):

@@ -8,6 +8,7 @@ from scipy.special import expit
 
 from bayesrestore.applications.logistic import fit_logistic
 from bayesrestore.applications.logistic.fit import penalty_rows, signed_rows, subject_of
+from bayesrestore.applications.logistic.kernels import _potential
 from bayesrestore.applications.logistic.sites import ADDED_VARIANCE, SiteGibbs, Sites
 from bayesrestore.applications.logistic.split import LogisticLoss
 from bayesrestore.inference.driver import Plan, sample
@@ -162,3 +163,11 @@ def test_bundled_recipe_predicts_new_rows(run):
     report = json.loads(run("logistic", "--json").stdout)
     assert report["converged"] and report["solver"] == "hmc"
     assert report["metrics"]["test_accuracy"] > 0.7
+
+
+def test_the_vectorised_potential_is_exact():
+    values = np.linspace(-80, 80, 1305)
+    exact = np.logaddexp(0, -values[:1300]).sum() + values[1300:1303].sum()
+    assert _potential(values, 1300, 3) == pytest.approx(
+        exact + values[1303:] @ values[1303:] / 2, abs=1e-8
+    )

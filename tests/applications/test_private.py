@@ -41,7 +41,12 @@ class Spy:  # it lacks every other way to send
 
 import bayesrestore.batch.study
 bayesrestore.batch.study.world = Spy
-sys.addaudithook(lambda name, args: name == "open" and "site_" in str(args[0]) and note("open", str(args[0])))
+
+def watch(event, arguments):
+    if event == "open" and "site_" in str(arguments[0]):
+        note("open", str(arguments[0]))
+
+sys.addaudithook(watch)
 main()
 """
 

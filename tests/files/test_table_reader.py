@@ -31,6 +31,8 @@ def read(text, **settings):
         "# made by a script, today\na,b c\n1.5,-2\n3,4000\n",
         ",,\n,a,b c\n,1.5,-2\n,3,4000\n",
         "a,b c\n1.5,-2\na,b c\n3,4000\nTotal,3998\nSource: the ministry,\n",
+        "Exported:,2024-01-01\na,b c\n1.5,-2\n3,4000\n",
+        "```csv\na,b c\n[m],-\n1.5,-2\n3,4000\n```\n",
         " A ,B_C\n1.5,-2\n3,4000\n",
     ],
 )
@@ -80,6 +82,11 @@ def test_three_digits_after_a_mark():
     assert read(text, decimal="point").numbers("a", counts=True)[0] == 1.234
     assert read(text, decimal="comma").numbers("a")[0] == 1234
     assert read(text.replace(";", ",")).numbers("a")[0] == 1.234
+
+
+def test_group_names_above_the_header():
+    assert read("Size,,Other\na,b,c\n1,2,3\n4,5,6\n").columns == ["a", "b", "c"]
+    assert read(",b,c\n1,2,3\n4,5,6\n").columns == ["unnamed 1", "b", "c"]
 
 
 def test_gaps():

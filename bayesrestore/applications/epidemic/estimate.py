@@ -40,6 +40,7 @@ class Reproduction:
     dates: NDArray[Any]  # every day from the first to the last, or their numbers
     cases: Array  # as reported; NaN on missing days
     recent: Array  # Φ: the count that R = 1 would give
+    outlier_weights: Array  # λ_t
     r: Band
     corrected: Band  # the counts less their reporting errors, Z − O, and any weekly cycle
     report: dict[str, Any]
@@ -49,7 +50,8 @@ class Reproduction:
         columns: dict[str, Any] = {"date": self.dates.astype(str), "cases": self.cases}
         for name, band in (("r", self.r), ("corrected", self.corrected)):
             columns |= {f"{name}_{part}": values for part, values in band._asdict().items()}
-        write_columns(folder / "estimates.csv", columns | {"cases_if_r_is_1": self.recent})
+        columns |= {"cases_if_r_is_1": self.recent, "outlier_weight": self.outlier_weights}
+        write_columns(folder / "estimates.csv", columns)
         write_report(folder, self.report, partial(draw_epidemic, self) if figure else None)
 
 
@@ -112,8 +114,8 @@ def estimate(cases: Array, dates: NDArray[Any], run: Run) -> Reproduction:
         potential_at_mode=model.potential(*mode),
         latest={"date": str(dates[last])} | latest,
     )
-    recent = np.r_[np.full(start, np.nan), model.recent]
-    return Reproduction(dates, cases, recent, r, corrected, report, run.recipe)
+    recent, weights = np.c_[np.full((2, start), np.nan), [model.recent, model.outlier_weights]]
+    return Reproduction(dates, cases, recent, weights, r, corrected, report, run.recipe)
 
 
 def _every_day(cases: Array, dates: NDArray[Any], run: Run) -> tuple[Array, NDArray[Any]]:

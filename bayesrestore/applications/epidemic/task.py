@@ -9,7 +9,6 @@ from bayesrestore.applications.epidemic.estimate import Reproduction, estimate
 from bayesrestore.errors import InputError, RecipeError, unknown_name
 from bayesrestore.recipe.schema import Recipe
 
-
 if TYPE_CHECKING:
     from bayesrestore.files.table_reader import Table
 

@@ -60,7 +60,10 @@ def choose_columns(table: Table, settings: LogisticSettings, remarks: Remarks) -
     for column in chosen or table.columns:
         if column in left_out:
             continue
-        levels = _levels(table, column)
+        levels = list(_spellings(table, column).values()) if table.is_text(column) else None
+        if not chosen and 2 * table.text(column).count("") > len(table.cells):
+            remarks.note(f"The column {column!r} is mostly blank, and is left out.")
+            continue
         names_rows = levels is not None and len(levels) > min(MOST_LEVELS, len(table.cells) / 2)
         if names_rows and chosen:
             raise table.error(f"the text column {column!r} has too many levels to be a feature.")
@@ -97,17 +100,6 @@ def _spellings(table: Table, column: str) -> dict[str, str]:
     return spellings
 
 
-def _levels(table: Table, column: str) -> list[str] | None:
-    """None for numbers. A column that is mostly numbers counts, so that a typo is reported."""
-    cells = [cell.casefold() for cell in table.text(column)[:200] if cell.casefold() not in BLANKS]
-    numeric = [
-        cell in TRUTH_VALUES or not cell.strip("0123456789+-−.,e%()'’ \xa0\u202f") for cell in cells
-    ]
-    if 2 * sum(numeric) > len(cells):
-        return None
-    return list(_spellings(table, column).values())
-
-
 def _indicators(table: Table, column: str, levels: list[str]) -> Array:
     places, cells = {_key(level): place for place, level in enumerate(levels)}, table.text(column)
     rows = {}
@@ -124,7 +116,7 @@ def _indicators(table: Table, column: str, levels: list[str]) -> Array:
 
 def _classes(table: Table, label: str, settings: LogisticSettings) -> tuple[str, str]:
     found = _spellings(table, label)
-    shown = ", ".join(repr(cell[:20]) for cell in list(found.values())[:6])
+    shown = ", ".join(repr(cell[:20]) for cell in list(found.values())[:6]) or "none"
     if len(found) > 2 or len(found) < (1 if settings.private else 2):
         raise table.error(
             f"the column {label!r} must hold two classes, but has {len(found)}: {shown}. "

@@ -59,7 +59,7 @@ class Regression:
         return Probabilities(*np.concatenate(parts, axis=1))
 
     def write(self, folder: Path, *, figure: bool = True) -> None:
-        columns = {"feature": self.names, "mean": self.mean, "lower": self.lower}
+        columns: dict[str, Any] = {"feature": self.names, "mean": self.mean, "lower": self.lower}
         columns |= {"upper": self.upper, "std": self.std}
         positive = (self.draws > 0).mean(axis=0)
         write_columns(folder / "coefficients.csv", columns | {"probability_above_0": positive})

@@ -30,7 +30,6 @@ class Hamiltonian:
     def __init__(
         self,
         start: Array,
-        duration: float,
         *,
         logistic: Array | None = None,
         laplace: Array | None = None,
@@ -39,7 +38,7 @@ class Hamiltonian:
         parts = [
             np.empty((0, len(start))) if p is None else p for p in (logistic, laplace, gaussian)
         ]
-        self.rows, self.duration = np.concatenate(parts), duration
+        self.rows = np.concatenate(parts)
         self.first_laplace, self.first_gaussian = len(parts[0]), len(parts[0]) + len(parts[1])
         self.step = min(len(start) ** -0.25, 0.5)
         self.set_curvature(self.curvature(self.rows @ start))
@@ -58,6 +57,9 @@ class Hamiltonian:
         whitened = self.rows @ self.factor
         self.columns = np.ascontiguousarray(whitened.T, np.float32)
         self.reach = np.linalg.norm(whitened[self.first_laplace : self.first_gaussian], axis=1)
+        # A quarter turn of a Gaussian, and longer where the prior's wide tails rule a direction.
+        prior_shares = self.reach**2 * curvature[self.first_laplace : self.first_gaussian]
+        self.duration = math.pi / 2 + 0.8 * float(prior_shares.max(initial=0))
 
     def new_lessons(self) -> Lessons:
         return Lessons(self.step, np.zeros(len(self.rows)))
@@ -70,7 +72,7 @@ class Hamiltonian:
         centre: Array | None = None,
         count: int = 1,
     ) -> Array:
-        """`count` trajectories. With `lessons` the step adapts, which is for burn-in only."""
+        """The ends of `count` trajectories. With `lessons` the step adapts: for burn-in only."""
         values = self.rows @ x
         if centre is not None:
             values[self.first_gaussian :] -= self.rows[self.first_gaussian :] @ centre
@@ -83,7 +85,7 @@ class Hamiltonian:
             gain = 2 / (lessons.visits + 3) ** 0.75
             lessons.step = min(max(step * math.exp(gain * (accepted - ACCEPTANCE)), 1e-4), 1.5)
             lessons.curvature += self.curvature(values)
-        return x + self.factor @ moved
+        return x + moved @ self.factor.T
 
     def learn(self, lessons: Sequence[Lessons]) -> None:
         self.step = math.exp(np.mean([math.log(each.step) for each in lessons]))
@@ -122,29 +124,34 @@ def near_mode(rows: Array, penalty: Array) -> Array:
 @dataclass(kw_only=True)
 class HamiltonianState(Lessons):
     x: Array
+    ahead: Array  # draws that are made but not yet handed out
 
 
 class PooledHamiltonian(Sampler[HamiltonianState]):
     """For all the rows in one place."""
 
     patience: ClassVar[int] = 200
-    # Mean curvature overstates a Laplace tail's, so the widest directions have an sd above 1.
-    DURATION = 2.2
-    # On a small table the driver's own work would outweigh one trajectory.
-    SMALL = 100_000
+    # On a small table a call costs more than a trajectory, so draws are made in blocks.
+    SMALL, BLOCK = 100_000, 32
 
     def __init__(self, rows: Array, penalty: Array) -> None:
         self.start = near_mode(rows, penalty)
-        self.moves = Hamiltonian(self.start, self.DURATION, logistic=rows, laplace=penalty)
-        self.count = 3 if rows.size < self.SMALL else 1
+        self.moves = Hamiltonian(self.start, logistic=rows, laplace=penalty)
+        self.stride, self.block = (2, self.BLOCK) if rows.size < self.SMALL else (1, 1)
         self.learning = True
 
     def init(self) -> HamiltonianState:
-        return HamiltonianState(**vars(self.moves.new_lessons()), x=self.start.copy())
+        lessons = vars(self.moves.new_lessons())
+        return HamiltonianState(**lessons, x=self.start.copy(), ahead=np.empty(0))
 
     def step(self, state: HamiltonianState, rng: np.random.Generator) -> HamiltonianState:
-        lessons = state if self.learning else None
-        state.x = self.moves.move(state.x, rng, lessons, count=self.count)
+        if self.learning:
+            state.x = self.moves.move(state.x, rng, state, count=self.stride)[-1]
+            return state
+        if not len(state.ahead):
+            ends = self.moves.move(state.x, rng, None, count=self.stride * self.block)
+            state.ahead = ends[self.stride - 1 :: self.stride]
+        state.x, state.ahead = state.ahead[0], state.ahead[1:]
         return state
 
     def adapt(self, states: Sequence[HamiltonianState], correlation_time: float) -> bool:
@@ -163,4 +170,4 @@ class PooledHamiltonian(Sampler[HamiltonianState]):
         self.moves.set_curvature(tuning["curvature"])
 
     def report(self, states: Sequence[HamiltonianState]) -> dict[str, Any]:
-        return {"step": self.moves.step, "trajectories_a_step": self.count}
+        return {"step": self.moves.step, "trajectories_a_step": self.stride}

@@ -14,8 +14,17 @@ from bayesrestore.kernels.jit import kernel
 @kernel
 def _potential(values: Array, logistic: int, laplace: int) -> float:
     total = 0.0
-    for i in range(logistic):
-        total += max(-values[i], 0.0) + math.log1p(math.exp(-abs(values[i])))
+    # Σ log(1 + e^−|v|) as the log of a product, with e^−|v| good to 1e-13, so that it vectorises.
+    for first in range(0, logistic, 512):
+        part, product = values[first : min(first + 512, logistic)], 1.0
+        for i in range(len(part)):
+            t = min(abs(part[i]), 40.0) / -256
+            decay = 1 + t * (1 + t * (1 / 2 + t * (1 / 6 + t * (1 / 24 + t * (1 / 120 + t / 720)))))
+            for _ in range(8):
+                decay *= decay
+            product *= 1 + decay
+            total += max(-part[i], 0.0)
+        total += math.log(product)
     for i in range(logistic, logistic + laplace):
         total += abs(values[i])
     for i in range(logistic + laplace, len(values)):
@@ -70,21 +79,21 @@ def trajectories(
     count: int,
     rng: np.random.Generator,
 ) -> tuple[Array, float]:
-    """Returns the move in whitened coordinates, and the mean acceptance probability.
+    """Returns the whitened offset after each trajectory, and the mean acceptance probability.
 
     `values` is Ax − centre, and is kept up to date. `columns` is the transpose of the whitened A,
     in float32, and `reach` the norms of its Laplace rows.
     """
     size, rows = columns.shape
-    moved, accepted = np.zeros(size), 0.0
+    moved, accepted = np.zeros((count + 1, size)), 0.0
     momentum, shift = np.empty(size, np.float32), np.empty(size, np.float32)
     work = np.empty((3, rows), np.float32)
     start, change, slopes = work[0], work[1], work[2]  # unpacking would hide their contiguity
     sharpness, proposed = np.empty(len(reach), np.float32), np.empty(rows)
     potential = _potential(values, logistic, len(reach))
-    for _ in range(count):
+    for number in range(count):
         length = np.float32(step * (0.6 + 0.6 * rng.random()))
-        steps = min(int(duration * (0.6 + 0.8 * rng.random()) / length) + 1, 200)
+        steps = min(max(int(duration * (0.6 + 0.8 * rng.random()) / length + 0.5), 1), 200)
         gain = potential
         for j in range(size):
             momentum[j], shift[j] = rng.standard_normal(), 0
@@ -108,13 +117,14 @@ def trajectories(
             gain -= 0.5 * momentum[j] ** 2
         chance = math.exp(min(gain, 0.0)) if math.isfinite(gain) else 0.0
         accepted += chance / count
-        if rng.random() < chance:
+        taken = rng.random() < chance
+        for j in range(size):
+            moved[number + 1, j] = moved[number, j] + (shift[j] if taken else 0.0)
+        if taken:
             potential = after
             for i in range(rows):
                 values[i] = proposed[i]
-            for j in range(size):
-                moved[j] += shift[j]
-    return moved, accepted
+    return moved[1:], accepted
 
 
 @kernel

@@ -37,7 +37,8 @@ class Study:
         self, files: Sequence[Path], run: Run, world: Any, say: Callable[[str], None]
     ) -> None:
         self.run, self.world, self.count = run, world, len(files)
-        self.rank, ranks = (world.rank, world.size) if world else (0, 1)
+        self.rank: int = world.rank if world else 0
+        ranks = world.size if world else 1
         self.others = range(1, min(ranks, len(files)))  # spare ranks have nothing to do
         own: dict[int, tuple[Columns, Array]] = {}
         failure = None
@@ -49,7 +50,7 @@ class Study:
         except Exception as error:  # the others must hear of it, or they would wait for ever
             failure = error
         names = None if failure else {number: each.names for number, (each, _) in own.items()}
-        told = world.allgather(names) if world else [names]
+        told: list[Any] = world.allgather(names) if world else [names]
         if failure and not world:
             raise failure
         if failure:  # it can quote a cell, and ranks share the messages that end a job

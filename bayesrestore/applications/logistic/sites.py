@@ -40,14 +40,14 @@ class Conditional:
         self.lessons: Lessons
 
     def couple(self, tightness: Array, start: Array) -> None:
-        self.moves = Hamiltonian(start, math.pi / 2, gaussian=tightness, **self.rows)
+        self.moves = Hamiltonian(start, gaussian=tightness, **self.rows)
         self.lessons = self.moves.new_lessons()
 
     def draw(self, last: Array, centre: Array, learning: bool, rng: np.random.Generator) -> Array:
         if self.lessons.visits >= _RELEARN_EVERY:
             self.moves.learn([self.lessons])
             self.lessons = self.moves.new_lessons()
-        return self.moves.move(last, rng, self.lessons if learning else None, centre)
+        return self.moves.move(last, rng, self.lessons if learning else None, centre)[0]
 
 
 class Sites:

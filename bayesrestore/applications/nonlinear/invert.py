@@ -52,7 +52,7 @@ class ParameterMaps:
         maps = {"restored": self.mean, "lower": self.lower, "upper": self.upper, "std": self.std}
         for name, values in maps.items():
             write_map(folder / f"{name}{map_suffix(like)}", values, like)
-        planes = {"plane": range(1, len(self.names) + 1), "parameter": self.names}
+        planes: dict[str, Any] = {"plane": range(1, len(self.names) + 1), "parameter": self.names}
         planes |= {"median": np.median(self.mean, axis=(1, 2))}
         planes |= {"median_interval_width": np.median(self.upper - self.lower, axis=(1, 2))}
         write_columns(folder / "parameters.csv", planes)

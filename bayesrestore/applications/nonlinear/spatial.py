@@ -28,7 +28,7 @@ def spatial_prior(name: str, shape: Shape) -> tuple[Pairs, list[Pixels]]:
 
     def inside(i: int, j: int) -> Array:
         return 1.0 * (
-            (0 <= rows + i) & (rows + i < shape[0]) & (0 <= columns + j) & (columns + j < shape[1])
+            (rows + i >= 0) & (rows + i < shape[0]) & (columns + j >= 0) & (columns + j < shape[1])
         )
 
     def degree(i: int, j: int) -> Array:

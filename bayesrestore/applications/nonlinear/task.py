@@ -84,6 +84,7 @@ def _read_grid(count: int, work: Run) -> Grid:
         for key in ("parameters", "lines", "logarithmic")
     )
     rest = [name for name in table.columns if name not in (*names, *lines, "unnamed 1")]
+    rest = [name for name in rest if not table.is_text(name)]
     if not lines:
         lines = rest if names else rest[-count:]
     names = names or [name for name in rest if name not in lines]
