@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -27,6 +27,10 @@ class Denoiser(ABC):
 
     @abstractmethod
     def __call__(self, x: Array, level: float) -> Array: ...
+
+    def varied(self, rng: np.random.Generator) -> "Denoiser":
+        """One of several denoisers for the same prior, whose own errors cancel along a chain."""
+        return self
 
     def linearised(self, x: Array, level: float) -> tuple[Array, Pullback]:
         """D(x), and the product with its transposed Jacobian there.
@@ -64,8 +68,32 @@ class Rescaled(Denoiser):
         denoised, pullback = self.inner.linearised(*self._inward(x, level))
         return self.black + self.span * denoised, pullback
 
+    def varied(self, rng: np.random.Generator) -> Denoiser:
+        return replace(self, inner=self.inner.varied(rng))
+
     def _inward(self, x: Array, level: float) -> tuple[Array, float]:
         return (x - self.black) / self.span, level * self.weight**0.5 / self.span
+
+
+class Turned(Denoiser):
+    """`inner` on the image shifted, mirrored, transposed and negated at random.
+
+    A chain would otherwise add up a network's small preferences (Terris et al., 2024).
+    """
+
+    def __init__(self, inner: Denoiser, rng: np.random.Generator) -> None:
+        self.inner, self.shifts = inner, rng.integers(-4, 4, 2)
+        self.down, self.across, self.sign, self.order = rng.choice([1, -1], 4).tolist()
+
+    def __call__(self, x: Array, level: float) -> Array:
+        planes = x if x.ndim > 2 else x[:, None]
+        other = -2 if self.order < 0 else -1
+        turned = np.roll(planes, self.shifts, (-2, -1))[..., :: self.down, :: self.across]
+        turned = np.multiply(turned.swapaxes(-1, other), self.sign, order="C")
+        back = self.inner(turned, level).swapaxes(-1, other)[..., :: self.down, :: self.across]
+        return np.multiply(np.roll(back, -self.shifts, (-2, -1)), self.sign, order="C").reshape(
+            x.shape
+        )
 
 
 @dataclass

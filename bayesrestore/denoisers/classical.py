@@ -8,11 +8,12 @@ import numpy as np
 
 from bayesrestore.arrays import Array
 from bayesrestore.denoisers.base import Denoiser
+from bayesrestore.model import fourier
 from bayesrestore.model.priors.base import Prior
 from bayesrestore.model.priors.tv import TotalVariation
 from bayesrestore.model.terms.penalties import summed
 
-PROX_ITERATIONS = 20
+PROX_ITERATIONS, DESCENT_ITERATIONS = 20, 12
 
 
 @dataclass
@@ -25,6 +26,27 @@ class Shrinkage(Denoiser):
         terms = replace(self.prior, weight=self.prior.weight * math.sqrt(len(x))).terms(x.shape)
         assert terms is not None
         return summed(terms, PROX_ITERATIONS).prox(np.ascontiguousarray(x), level)
+
+
+@dataclass
+class Descent(Denoiser):
+    """The prox of `strength` times a smooth prior on x / level, by accelerated descent."""
+
+    prior: Prior
+    strength: float
+
+    def __call__(self, x: Array, level: float) -> Array:
+        sides = [n + -n % self.prior.grid_multiple if n > 1 else 1 for n in x.shape[1:]]
+        padding = [(0, 0), *((0, side - n) for side, n in zip(sides, x.shape[1:], strict=True))]
+        noisy = np.pad(x / np.float32(level), padding, "symmetric")
+        stiffness = self.prior.stiffness(noisy.shape).max(axis=0, keepdims=True)
+        mobility = (1 / (1 + self.strength * stiffness)).astype(np.float32)
+        ahead, estimate, slope = noisy, noisy, np.empty_like(noisy)
+        for done in range(DESCENT_ITERATIONS):
+            self.prior.gradient(ahead, slope)
+            moved = ahead - fourier.filtered(self.strength * slope + ahead - noisy, mobility)
+            ahead, estimate = moved + done / (done + 3) * (moved - estimate), moved
+        return level * estimate[tuple(map(slice, x.shape))]
 
 
 class NonLocalMeans(Denoiser):
@@ -47,11 +69,18 @@ class NonLocalMeans(Denoiser):
 def _wavelets() -> Denoiser:
     from bayesrestore.model.priors.wavelets import SparseFrame
 
-    return Shrinkage(SparseFrame(0.3, "haar", 2))
+    return Shrinkage(SparseFrame(0.45, "haar", 2))
+
+
+def _experts() -> Denoiser:
+    from bayesrestore.model.priors.experts import Experts
+
+    return Descent(Experts(3.0), 0.5)
 
 
 CLASSICAL: dict[str, Callable[[], Denoiser]] = {
-    "tv": lambda: Shrinkage(TotalVariation(0.75)),
+    "tv": lambda: Shrinkage(TotalVariation(0.62)),
     "wavelet": _wavelets,
+    "experts": _experts,
     "nlm": NonLocalMeans,
 }

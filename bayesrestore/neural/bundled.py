@@ -20,4 +20,6 @@ def bundled_unet(weights: Path = WEIGHTS) -> UNet:
 def load_bundled(weights: Path = WEIGHTS) -> Network:
     unet = bundled_unet(weights).requires_grad_(False)
     # Its first layers keep 32 bits, and remove the brightness that would swamp faint noise.
-    return Network(unet, channels=(1, 3), multiple=STRIDE, half_from=0.0, mode_weight=0.45)
+    return Network(
+        unet, channels=(1, 3), multiple=STRIDE, half_from=0.0, is_symmetric=True, mode_weight=0.45
+    )

@@ -33,7 +33,7 @@ class Ddpm(nn.Module):
         self.sds = ((1 - alphas) / alphas).sqrt().numpy()
 
     def forward(self, images: Tensor, levels: Tensor) -> Tensor:
-        # Below its first level, the model's estimate of the score is kept and only the step shrinks.
+        # Below its first level, the model's score is kept and only the step along it shrinks.
         asked = 2 * levels.view(-1, 1, 1, 1)
         sd = asked.clamp(min=self.sds[0])
         times = np.interp(sd.flatten().cpu().numpy(), self.sds, np.arange(len(self.sds)))

@@ -4,11 +4,12 @@ import math
 import threading
 from dataclasses import dataclass
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
 from bayesrestore.arrays import Array, Shape
-from bayesrestore.denoisers.base import Denoiser, Pullback
+from bayesrestore.denoisers.base import Denoiser, Pullback, Turned
 from bayesrestore.errors import InputError
 from bayesrestore.neural.batching import Batcher
 from bayesrestore.neural.tiling import padded_to, tiled
@@ -27,6 +28,7 @@ class Network:
     multiple: int = 1  # of which the sides must otherwise be
     batch: int | None = None  # the only batch size that it takes
     half_from: float = math.inf  # the noise level from which 16-bit rounding is harmless
+    is_symmetric: bool = False  # whether its prior is the same when shifted, turned or negated
     top_level: float = Denoiser.top_level
     mode_weight: float = Denoiser.mode_weight
 
@@ -53,6 +55,9 @@ class NetworkDenoiser(Denoiser):
     def __call__(self, x: Array, level: float) -> Array:
         images = as_batch(torch.from_numpy(x))
         return as_image(self.run(images, torch.full((len(images),), level)), x.shape)
+
+    def varied(self, rng: np.random.Generator) -> Denoiser:
+        return Turned(self, rng) if self.network.is_symmetric else self
 
     def linearised(self, x: Array, level: float) -> tuple[Array, Pullback]:
         images = as_batch(torch.from_numpy(x)).requires_grad_()

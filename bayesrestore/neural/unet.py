@@ -4,6 +4,8 @@ It sees the image divided by the noise level, through filters that sum to zero, 
 D(a x + b, a s) = a D(x, s) + b exactly: the units of the data do not matter.
 """
 
+from itertools import pairwise
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -55,7 +57,7 @@ class UNet(nn.Module):
 
     def __init__(self, widths: tuple[int, ...] = WIDTHS) -> None:
         super().__init__()
-        pairs = list(zip(widths, widths[1:], strict=False))
+        pairs = list(pairwise(widths))
         self.heads = nn.ModuleList(Contrast(width) for width in widths)
         self.encoders = nn.ModuleList(Block(width) for width in widths)
         self.decoders = nn.ModuleList(Block(width) for width in widths)

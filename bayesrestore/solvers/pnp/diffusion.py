@@ -1,4 +1,4 @@
-"""Samplers that steer one whole reverse diffusion by the data. None has the posterior as its law."""
+"""Samplers that steer one whole reverse diffusion by the data. None draws from the posterior."""
 
 import math
 from abc import abstractmethod

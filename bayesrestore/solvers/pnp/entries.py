@@ -2,11 +2,9 @@
 
 import math
 from dataclasses import replace
-from typing import ClassVar
 
 import numpy as np
 
-from bayesrestore.arrays import Array
 from bayesrestore.denoisers.base import Denoiser
 from bayesrestore.errors import RecipeError
 from bayesrestore.model.posterior import Posterior
@@ -15,11 +13,9 @@ from bayesrestore.recipe.schema import Recipe
 from bayesrestore.solvers.abilities import require_stable
 from bayesrestore.solvers.base import Entry, Solver
 from bayesrestore.solvers.gaussian.conditional import DataConditional
-from bayesrestore.solvers.langevin.drift import data_gradient
-from bayesrestore.solvers.langevin.schemes import Scheme
-from bayesrestore.solvers.langevin.unadjusted import Langevin
 from bayesrestore.solvers.pnp.diffusion import Ddrm, Mcg, ScoreSde
 from bayesrestore.solvers.pnp.gibbs import CALLS, PnpSgs
+from bayesrestore.solvers.pnp.langevin import PnpUla
 from bayesrestore.solvers.pnp.optimisers import HalfQuadratic, PnpAdmm
 from bayesrestore.solvers.pnp.reverse import spaced_levels
 from bayesrestore.solvers.scales import Scales
@@ -31,12 +27,6 @@ ADMM_LEVEL, ADMM_ROUNDS = 8 / 255, 30
 DPIR_LEVEL, DPIR_ROUNDS, DPIR_WEIGHT = 2.55 / 255, 8, 0.23
 ULA_LEVEL, ULA_STEP = 5 / 255, 0.33
 DIFFUSION_LEAST_LEVEL, DIFFUSION_STEPS = 0.005, 100
-
-
-class PnpUla(Langevin):
-    """Laumont et al. (2022): Tweedie's formula turns the denoiser into a smoothed prior's score."""
-
-    patience: ClassVar[int] = 1000
 
 
 def _prior(posterior: Posterior) -> DenoiserPrior:
@@ -85,17 +75,11 @@ def _dpir(posterior: Posterior, recipe: Recipe, scale: float) -> Solver:
 
 
 def _pnp_ula(posterior: Posterior, recipe: Recipe, scale: float) -> Solver:
-    denoiser, of_data = _denoiser(posterior), data_gradient(posterior)
     level = _given_rho(recipe, scale) or ULA_LEVEL * _span(posterior)
     curvature = float(Scales(posterior).data.max()) + level**-2
     require_stable(recipe, 2 / curvature * scale**2)
     step = recipe.solver.step / scale**2 if recipe.solver.step else ULA_STEP / curvature
-
-    def gradient(x: Array) -> Array:
-        return of_data(x) + (x - denoiser(x, level)) / level**2
-
-    details = {"rho": level * scale, "step": step * scale**2, "approximate": True}
-    return PnpUla(gradient, Scheme(step), posterior.start, posterior.nonnegative, details)
+    return PnpUla(posterior, _denoiser(posterior), level, step, scale)
 
 
 def _pnp_sgs(posterior: Posterior, recipe: Recipe, scale: float) -> Solver:

@@ -63,7 +63,7 @@ class PnpSgs(Sampler[GibbsState]):
 
     def step(self, state: GibbsState, rng: np.random.Generator) -> GibbsState:
         noisy = self.data.draw(state.tied, state.clean, self.rho, rng)
-        state.clean = draw_clean(self.denoiser, noisy, self.rho, self.calls, rng)
+        state.clean = draw_clean(self.denoiser.varied(rng), noisy, self.rho, self.calls, rng)
         centre = state.clean + self.rho**2 * self._data_shake(state.x, rng)
         state.x = self.data.mode(state.shown, centre, self.rho)
         return state

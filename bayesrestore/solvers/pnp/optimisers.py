@@ -21,7 +21,7 @@ class PnpState:
 
 
 class HalfQuadratic(Optimiser[PnpState]):
-    """x = D(prox(x)), at falling ρ. With its authors' schedule this is DPIR (Zhang et al., 2021)."""
+    """x = D(prox(x)), at falling ρ. With the right schedule this is DPIR (Zhang et al., 2021)."""
 
     def __init__(
         self, data: DataConditional, denoiser: Denoiser, rhos: list[float], scale: float = 1.0
