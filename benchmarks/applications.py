@@ -239,7 +239,8 @@ def recipes(options):
             after = resource.getrusage(resource.RUSAGE_CHILDREN)
         return sum(after[:2]) - sum(before[:2])
 
-    unit = seconds("deblur", SAMPLE_IMAGES / "blurred.tif", "--psf", SAMPLE_IMAGES / "psf.tif")
+    deblur = "deblur", SAMPLE_IMAGES / "blurred.tif", "--psf", SAMPLE_IMAGES / "psf.tif"
+    unit = min(seconds(*deblur), seconds(*deblur))  # the first may compile
     print(f"deblur: {unit:.1f} s")
     for name in ("nonlinear", "mixture", "logistic", "logistic-private", "epidemic"):
         taken = seconds("run", name)

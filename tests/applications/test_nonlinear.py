@@ -16,8 +16,10 @@ from bayesrestore.applications.nonlinear.kernels import prior_energy
 from bayesrestore.applications.nonlinear.noise import CensoredLines
 from bayesrestore.applications.nonlinear.sampler import MalaWithJumps
 from bayesrestore.applications.nonlinear.spatial import spatial_prior
+from bayesrestore.files.read import read_image
 from bayesrestore.inference.chains import Subject
 from bayesrestore.inference.driver import Plan, sample
+from bayesrestore.resources import RECIPES
 
 
 def lattice_laplacian(rows, columns):
@@ -195,3 +197,19 @@ def test_a_cube_cut_above_three_sigma_is_taken_as_censored_there():
     result = invert_cube(cube, lambda x: x, {"f": (0, 30)}, 0.1, prior="none", iterations=400)
     assert result.report["censored_share"] == 0.5
     assert result.lower[0, 0].max() < 3
+
+
+def test_a_table_of_pixels_gives_the_maps_of_the_same_cube(run):
+    cube = synthetic.simulate_cloud(np.random.default_rng(0), 4)[0]
+    cube[:, :, 1] = np.nan  # the table leaves these pixels out
+    np.save("cube.npy", cube)
+    header = read_rows(RECIPES / "data/cloud_grid.csv")[0]
+    rows = [[0.5 * x, y + 10, *cube[:, y, x]] for x in (3, 0, 2) for y in range(4)]
+    np.savetxt(
+        "rows.csv", rows, delimiter=",", header=",".join(["X", "Y", *list(header)[4:]]), comments=""
+    )
+    options = ("--weight", 5, "--iterations", 64, "--set", "truth=none")
+    assert run("nonlinear", "rows.csv", *options).exit_code == 0
+    assert run("nonlinear", "cube.npy", "--axes", "CYX", *options).exit_code == 0
+    maps = [read_image(Path(f"restored/{it}/restored.tif")).values for it in ("rows", "cube")]
+    np.testing.assert_array_equal(*maps)

@@ -1,5 +1,6 @@
 """Which columns of a table are the label and the features, and how they become numbers."""
 
+import re
 from collections import Counter
 from dataclasses import dataclass
 
@@ -13,7 +14,7 @@ from bayesrestore.recipe.applications import LogisticSettings
 
 MOST_LEVELS = 30
 _LABEL_NAMES = ("label", "class", "target", "outcome", "y")
-_ROW_NAMES = ("id", "index", "row", "unnamed 1")
+_ROW_NAME = re.compile(r"(.*[ _])?id|index|row|unnamed 1", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -55,7 +56,7 @@ def choose_columns(table: Table, settings: LogisticSettings, remarks: Remarks) -
         raise table.error(f"there is no column 'label'. {table.listing} Set logistic.label.")
     left_out = {label, *(table.column(name, "logistic.ignore") for name in settings.ignore or ())}
     chosen = [table.column(name, "logistic.features") for name in settings.features or ()]
-    row_names = set() if chosen else {table.find(name) for name in _ROW_NAMES}
+    row_names = set() if chosen else set(filter(_ROW_NAME.fullmatch, table.columns))
     features: dict[str, list[str] | None] = {}
     for column in chosen or table.columns:
         if column in left_out:

@@ -9,16 +9,17 @@ import numpy as np
 from bayesrestore.applications.catalogue import Application, Findings, Request
 from bayesrestore.applications.common import Run
 from bayesrestore.applications.nonlinear import mixture
-from bayesrestore.applications.nonlinear.forward import Grid, looks_logarithmic
+from bayesrestore.applications.nonlinear.forward import Grid, grid_nodes, looks_logarithmic
 from bayesrestore.applications.nonlinear.invert import invert
 from bayesrestore.applications.nonlinear.spatial import PRIORS
 from bayesrestore.arrays import Array
 from bayesrestore.errors import InputError, RecipeError, unknown_name
 from bayesrestore.files.image import Image
-from bayesrestore.files.read import read_image
+from bayesrestore.files.read import TABLE_SUFFIXES, read_image
 from bayesrestore.recipe.schema import Recipe
 
 MOST_TRIES = 10_000
+_EMPTIEST = 100  # pixels of the map for each row of a table
 # FITS cards about the lines: the third axis and the unit.
 _LINE_CARDS = re.compile(
     r"(C(TYPE|UNIT|RVAL|RPIX|DELT|ROTA)3|(CD|PC|PV)(3_\d+|\d+_3))[A-Z]?|WCSAXES"
@@ -42,11 +43,48 @@ def run(request: Request) -> Findings:
     recipe, work = request.recipe, Run.of(request)
     if recipe.nonlinear.mixture:
         return mixture.sample_mixture(_read_mixture(request), work)
-    image = read_image(request.content, name=request.name, axes=recipe.axes, hdu=recipe.hdu)
+    if request.name.lower().endswith(TABLE_SUFFIXES):
+        image = _read_pixels(work)
+    else:
+        image = read_image(request.content, name=request.name, axes=recipe.axes, hdu=recipe.hdu)
     cube = _planes(image)
     truth = None if recipe.truth is None else _planes(read_image(Path(recipe.truth)))
     result = invert(cube, _read_grid(len(cube), work), _sigma(recipe, cube), truth, work)
     return replace(result, like=_like(image, result.mean))
+
+
+def _read_pixels(work: Run) -> Image:
+    """A cube from a table with a row for each pixel: its x and y, and lines named as in the grid."""
+    from bayesrestore.files.table_reader import read_table
+
+    request, settings = work.request, work.recipe.nonlinear
+    table = read_table(request.content, request.name, work.recipe.table)
+    x, y = (table.column(axis, "that each row gives its pixel's x and y") for axis in "xy")
+    if settings.lines:
+        lines = [table.column(name, "nonlinear.lines") for name in settings.lines]
+    else:
+        grid = read_table(Path(settings.grid or ""), settings=work.recipe.table)
+        shared = [name for name in table.columns if grid.find(name) and not table.is_text(name)]
+        lines = [name for name in shared if name not in (x, y, "unnamed 1")]
+    if not lines:
+        raise table.error(f"no column is named like a line of the grid. {table.listing}")
+    rows, columns = (_places(table.numbers(axis)) for axis in (y, x))
+    shape = int(rows.max()) + 1, int(columns.max()) + 1
+    if shape[0] * shape[1] > _EMPTIEST * len(rows) or len(
+        set(zip(rows, columns, strict=True))
+    ) < len(rows):
+        raise table.error("x and y must lie on a regular lattice, with one row for each pixel.")
+    cube = np.full((len(lines), *shape), np.nan)
+    cube[:, rows.astype(int), columns.astype(int)] = table.matrix(lines, gaps=True).T
+    work.resolve({"nonlinear.lines": lines})
+    return Image(cube, "CYX", request.name)
+
+
+def _places(positions: Array) -> Array:
+    """Whole steps from the lowest position, even across a gap."""
+    nodes, places = grid_nodes(positions)
+    gaps = np.diff(nodes)
+    return np.r_[0, np.cumsum(np.rint(gaps / gaps.min(initial=np.inf)))][places]
 
 
 def _planes(image: Image) -> Array:
