@@ -44,7 +44,7 @@ def geometry(
     is_large = len(shape) > 1 and math.prod(shape[-TILED_AXES:]) > WHOLE_UP_TO
     fits = piece_bytes(plane, shape, model.prior, recipe) <= room
     if not recipe.holes_only and not recipe.tile and (recipe.tile == 0 or (fits and not is_large)):
-        return {"tile": 0}
+        return {} if recipe.crop else {"tile": 0}  # its recipe may go on to the whole image
 
     margin = recipe.overlap
     if margin is None:
