@@ -62,10 +62,7 @@ def describe(image: Image, recipe: Recipe) -> Facts:
         command = ["deblur", "IMAGE", "--psf", name]
         return facts | psf | {"suggested command": shlex.join(["bayesrestore", *command])}
     is_photons = 2 * sum(each.is_photons for each in channels.values()) > len(channels)
-    if is_photons and not is_jpeg(image):
-        task = "poisson"
-    else:
-        task = "inpaint" if missing else "denoise"
+    task = "poisson" if is_photons and not is_jpeg(image) else "inpaint" if missing else "denoise"
     depth = "; a 3-D one restores the stack as a volume" * bool({"Z", "Q"} & set(image.axes))
     facts["if it is blurred"] = f"{'add' if task == 'poisson' else 'use deblur with'} --psf{depth}"
     stated = {"--axes": recipe.axes, "--hdu": recipe.hdu}
@@ -135,13 +132,14 @@ def _noise(values: Array) -> _Channel:
     if curve is None or camera.warnings or np.mean(values < 0) > 0.01:
         return _Channel(facts, False)
     line = curve.fit()
-    # Texture also grows with brightness, but it is neither white nor on a line.
+    # Texture also grows with brightness, but seldom along a line.
     is_white = np.median(curve.texture / curve.variance) < 1
-    grows = line.slope > 3 * line.slope_error and curve.variance[-1] > 1.5 * curve.variance[0]
+    is_clear = line.slope > (3 if is_white else 10) * line.slope_error and line.scatter < 0.1
+    grows = is_clear and curve.variance[-1] > 1.5 * curve.variance[0]
     if camera[:3] == (1, 0, 0):
         if np.median(curve.variance) < 1.5 * np.median(curve.level):
             facts["camera"] = "the values are photon counts"
-    elif grows and is_white and line.scatter < 0.1:
+    elif grows:
         facts["camera"] = (
             f"gain {camera.gain:.4g} stored units for each photon, offset {camera.offset:.5g}, "
             f"read noise {camera.read_noise:.3g} stored units"

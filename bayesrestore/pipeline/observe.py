@@ -73,7 +73,9 @@ def observe(image: Image, recipe: Recipe, load: Loader, remarks: Remarks) -> Obs
             replace(p, sky=find_sky(p), least_transfer=_least_transfer(image, p, noise, remarks))
             for p, noise in zip(planes, psf_noises, strict=True)
         ]
-    resolved = {"noise.saturation": "none" if level is None else level, "transfer": transfer}
+    resolved = {"transfer": transfer}
+    if level is not None or not recipe.crop:  # the rest of the image may yet be saturated
+        resolved["noise.saturation"] = "none" if level is None else level
     return Observed(layout, planes, psf, settings.resolved | blind | resolved, curve)
 
 

@@ -18,7 +18,7 @@ DARKEST_SLOPE_AT = 0.1
 
 @dataclass(frozen=True)
 class Curve:
-    """A power law with a straight foot, as sRGB's, which also carries on below zero.
+    """A power law with a straight foot, as sRGB's. Values below zero stay as they are.
 
     Light is scaled so that it equals the stored value at black and at `white`.
     """
@@ -30,12 +30,15 @@ class Curve:
 
     def light(self, stored: Array) -> Array:
         share = stored / self.white
-        return self.white * np.where(share > self.foot, self._bent(share), share * self._foot_slope)
+        straight = np.minimum(share, share * self._foot_slope)
+        return self.white * np.where(share > self.foot, self._bent(share), straight)
 
     def stored(self, light: Array) -> Array:
         share, knee = light / self.white, self.foot * self._foot_slope
         bent = np.maximum(share, knee) ** (1 / self.power) * (1 + self.lift) - self.lift
-        return self.white * np.where(share > knee, bent, share / self._foot_slope)
+        return self.white * np.where(
+            share > knee, bent, np.maximum(share, share / self._foot_slope)
+        )
 
     def slope(self, stored: Array) -> Array:
         """Of light against the stored value."""

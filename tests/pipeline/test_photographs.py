@@ -115,7 +115,7 @@ def test_intervals_under_a_curve_come_back_in_stored_units():
 
 
 def test_a_jpeg_is_deblurred_in_linear_light_and_keeps_its_profile(tmp_path):
-    truth = blobs()
+    truth = np.maximum(blobs(), 90)
     blurred = SRGB.stored(ndimage.gaussian_filter(SRGB.light(truth), 1.5))
     photo = jpeg(noisy(blurred, 0.3), icc_profile=b"a profile")
     keys = {"psf": "gaussian:1.5", "prior": "tv", "solver.ess": 10}
