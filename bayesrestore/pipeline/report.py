@@ -25,6 +25,11 @@ def run_report(records: Sequence[Record], recipe: Recipe, remarks: Remarks) -> d
     found = worst(sampled) if sampled else None
     converged = all(record.converged for record in records)
     longest = max(records, key=lambda record: record.iterations)
+    if longest.details.get("approximate") and "rho" in longest.details:
+        remarks.note(
+            f"The posterior is approximate: {recipe.solver.name} splits it at rho = "
+            f"{longest.details['rho']:.3g}. A smaller solver.rho is more exact, and slower."
+        )
     verdict = _verdict(found, converged, longest.iterations, recipe)
     if not converged:
         remarks.warn(verdict)
