@@ -24,6 +24,8 @@ class Denoiser(ABC):
     # What weakens the prior for a point estimate under a wide blur, since a natural prior's mode
     # is smoother than its mean.
     mode_weight: float = 1.0
+    # What weakens the prior in a chain, for a denoiser that shrinks more than a posterior mean.
+    chain_weight: float = 1.0
 
     @abstractmethod
     def __call__(self, x: Array, level: float) -> Array: ...

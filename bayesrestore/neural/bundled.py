@@ -21,5 +21,11 @@ def load_bundled(weights: Path = WEIGHTS) -> Network:
     unet = bundled_unet(weights).requires_grad_(False)
     # Its first layers keep 32 bits, and remove the brightness that would swamp faint noise.
     return Network(
-        unet, channels=(1, 3), multiple=STRIDE, half_from=0.0, is_symmetric=True, mode_weight=0.45
+        unet,
+        channels=(1, 3),
+        multiple=STRIDE,
+        half_from=0.0,
+        is_symmetric=True,
+        mode_weight=0.45,
+        chain_weight=0.8,
     )

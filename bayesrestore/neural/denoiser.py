@@ -31,6 +31,7 @@ class Network:
     is_symmetric: bool = False  # whether its prior is the same when shifted, turned or negated
     top_level: float = Denoiser.top_level
     mode_weight: float = Denoiser.mode_weight
+    chain_weight: float = Denoiser.chain_weight
 
 
 def half_type(device: torch.device) -> torch.dtype | None:
@@ -47,6 +48,7 @@ class NetworkDenoiser(Denoiser):
         self.network, self.device = network, torch.device(device)
         self.mixed_precision = mixed_precision
         self.top_level, self.mode_weight = network.top_level, network.mode_weight
+        self.chain_weight = network.chain_weight
         # On the CPU each chain has a core. A GPU is filled by running the chains together.
         self.run = self._infer if self.device.type == "cpu" else Batcher(self._infer)
         self._moving = threading.Lock()

@@ -40,6 +40,10 @@ def _denoiser(posterior: Posterior, share: float = 1.0) -> Denoiser:
     return replace(prior, weight=share * prior.weight).denoiser_for(posterior.start)
 
 
+def _for_chains(posterior: Posterior) -> Denoiser:
+    return _denoiser(posterior, _prior(posterior).denoiser.chain_weight)
+
+
 def _span(posterior: Posterior) -> float:
     return data_range(posterior.start)[1]
 
@@ -79,12 +83,12 @@ def _pnp_ula(posterior: Posterior, recipe: Recipe, scale: float) -> Solver:
     curvature = float(Scales(posterior).data.max()) + level**-2
     require_stable(recipe, 2 / curvature * scale**2)
     step = recipe.solver.step / scale**2 if recipe.solver.step else ULA_STEP / curvature
-    return PnpUla(posterior, _denoiser(posterior), level, step, scale)
+    return PnpUla(posterior, _for_chains(posterior), level, step, scale)
 
 
 def _pnp_sgs(posterior: Posterior, recipe: Recipe, scale: float) -> Solver:
     rho, calls = _given_rho(recipe, scale), recipe.denoiser.steps or CALLS
-    return PnpSgs(DataConditional(posterior), _denoiser(posterior), rho, calls, scale)
+    return PnpSgs(DataConditional(posterior), _for_chains(posterior), rho, calls, scale)
 
 
 def _steered(posterior: Posterior, recipe: Recipe, scale: float) -> Solver:

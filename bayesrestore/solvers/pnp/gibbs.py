@@ -16,7 +16,7 @@ from bayesrestore.solvers.pnp.reverse import draw_clean
 from bayesrestore.solvers.splitting.gibbs import SplitState
 
 # ρ as a share of the posterior's sd. The bias grows as its square, and the time falls as that.
-RHO_SHARE = 0.45
+RHO_SHARE = 0.75
 FIRST_RHO = 0.15  # where the data's spread is 1
 CALLS = 2
 
