@@ -126,8 +126,9 @@ def timing(options: dict[str, Any]) -> None:
 
 def _summary(report: dict[str, Any]) -> str:
     return (
-        f"gain {report['gain'] / GAIN:.2f} of the truth, coverage "
-        f"{report['metrics']['coverage']:.0%}, {report['iterations']} steps, ESS {report['ess']:.0f}"
+        f"gain {report['gain'] / GAIN:.2f} of the truth, "
+        f"coverage {report['metrics']['coverage']:.0%}, "
+        f"{report['iterations']} steps, ESS {report['ess']:.0f}"
     )
 
 

@@ -17,6 +17,7 @@ from bayesrestore.recipe.schema import Recipe
 
 OPTIONS = {"gain": "--gain", "offset": "--offset", "read_noise": "--read-noise"}
 MOST_POOLED = 16  # planes
+MOST_TOLD = 6
 
 
 def with_cameras(
@@ -35,6 +36,8 @@ def with_cameras(
     groups = defaultdict(list)
     for number, asked in enumerate(chosen):
         groups[layout.band_of(number), repr(asked)].append(number)
+    notes: list[str] = []
+    warnings: list[str] = []
     for numbers in groups.values():
         room = min(max(EXCERPT_VALUES // planes[0].values.size, 1), MOST_POOLED)
         parts = [planes[n].excerpt for n in numbers[:: -(-len(numbers) // room)]]
@@ -45,15 +48,22 @@ def with_cameras(
             _require_counts(layout.image.name, values, given)
             found = estimate_camera(values, parts[0].kernel_of(colour), **given)
             place = layout.place_of(numbers[0], colour)
-            remarks.note(*(place + each for each in found.notes))
-            remarks.warn(*(place + each for each in found.warnings))
+            notes += [place + each for each in found.notes]
+            warnings += [place + each for each in found.warnings]
             for number in numbers:
                 for key in unknown:
                     chosen[number][key][colour] = getattr(found, key)
+    remarks.note(*_first_few(notes))
+    remarks.warn(*_first_few(warnings))
     for used in chosen:
         for key, values_used in used.items():
             settings.used[f"noise.{key}"] += values_used
     return [_with_camera(p, n, chosen[n], settings, recipe) for n, p in enumerate(planes)]
+
+
+def _first_few(sentences: list[str]) -> list[str]:
+    rest = len(sentences) - MOST_TOLD
+    return sentences[:MOST_TOLD] + [f"Likewise for {rest} more: see recipe.yaml."] * (rest > 0)
 
 
 def _with_camera(

@@ -75,7 +75,11 @@ def _as_read(image: Image) -> Facts:
     meanings = ", ".join(f"{a}: {AXIS_WORDS[a]}" for a in AXIS_WORDS if a in image.axes)
     sizes = (f"{a} {size:.4g} {image.spacing_unit}".strip() for a, size in image.spacing.items())
     header = image.metadata.get("fits_header", {})
+    gain = header.get("GAIN")
     optional = {
+        "GAIN in the header": isinstance(gain, int | float)
+        and gain > 0
+        and f"{gain:g}; if that is in electrons per ADU, it means --gain {1 / gain:.4g}",
         "meaning of the axes": meanings,
         "time step": image.time_step and f"{image.time_step:g} s",
         "coordinates": ", ".join(str(header[k]) for k in ("CTYPE1", "CTYPE2") if k in header),

@@ -14,6 +14,7 @@ from bayesrestore.errors import InputError
 from bayesrestore.files.image import Image
 
 Setting = TypeVar("Setting")
+MOST_UNNAMED_BANDS = 6
 
 
 @dataclass(frozen=True)
@@ -79,20 +80,25 @@ class Layout:
         return self.image.metadata.get("crop", (shape, tuple(slice(0, n) for n in shape)))
 
     def band_of(self, number: int) -> tuple[int, ...]:
-        """The same for the frames and slices of one channel. Planes of unknown meaning differ."""
+        """The same for the frames and slices of one channel."""
         index = zip(self.outer, self.planes[number], strict=True)
-        return tuple(at for axis, at in index if self.image.axes[axis] not in "TZ")
+        return tuple(at for axis, at in index if self._holds_bands(axis))
 
     def place_of(self, number: int, colour: int = 0) -> str:
         """An opening for a message about one of several channels, such as "Channel 2: "."""
-        axes, shape = self.image.axes, self.image.values.shape
+        axes = self.image.axes
         words = [
             f"{'channel' if axes[axis] == 'C' else 'plane'} {at + 1}"
             for axis, at in zip(self.outer, self.planes[number], strict=True)
-            if axes[axis] not in "TZ" and shape[axis] > 1
+            if self._holds_bands(axis)
         ]
         words += [("red", "green", "blue")[colour]] if self.colours == 3 else []
         return ", ".join(words).capitalize() + ": " * bool(words)
+
+    def _holds_bands(self, axis: int) -> bool:
+        """A few planes of unknown meaning may be channels. Many are a series."""
+        letter, size = self.image.axes[axis], self.image.values.shape[axis]
+        return size > 1 and (letter == "C" or (letter == "Q" and size <= MOST_UNNAMED_BANDS))
 
     def plane(self, array: NDArray[Any], index: tuple[int, ...]) -> NDArray[Any]:
         """A view of one plane of an array that has the image's shape."""

@@ -82,7 +82,9 @@ class Model:
         units = Units.of(plane, centred=prior.ignores_offset and not nonnegative)
         if plane.sigma is not None and prior.link_power and (nonnegative or plane.sky is not None):
             # Without a floor, a bright point is deblurred into rings of negative light.
-            sigma = float(np.median(plane.excerpt.sigma))
+            sds = plane.excerpt.sigma
+            assert sds is not None
+            sigma = float(np.quantile(sds, 0.05, method="lower"))  # the floor is the quietest part
             link = Link(SKY_DEPTH / 2 * sigma / units.scale, 1)
             units = units.from_floor(0.0 if nonnegative else (plane.sky or 0) - SKY_DEPTH * sigma)
         if plane.spacing and len(plane.spacing) > 2:

@@ -13,6 +13,7 @@ DOCS = Path(__file__).parents[2] / "docs"
 
 
 def follow(page, image, invoke):
+    Path("psf.tif").unlink()
     Path("sample_images").mkdir()
     shutil.copy(SAMPLE_IMAGES / image, "sample_images")
     text = (DOCS / page).read_text("utf-8").replace("\\\n", "")

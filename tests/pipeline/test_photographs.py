@@ -118,7 +118,7 @@ def test_a_jpeg_is_deblurred_in_linear_light_and_keeps_its_profile(tmp_path):
     truth = np.maximum(blobs(), 90)
     blurred = SRGB.stored(ndimage.gaussian_filter(SRGB.light(truth), 1.5))
     photo = jpeg(noisy(blurred, 0.3), icc_profile=b"a profile")
-    keys = {"psf": "gaussian:1.5", "prior": "tv", "solver.ess": 10}
+    keys = {"psf": "gaussian:1.5", "prior": "tv", "prior.weight": 0.15, "solver.ess": 10}
     auto, stored = (run(photo, "deblur", transfer=way, **keys) for way in ("auto", "linear"))
     assert auto.recipe.transfer == "srgb"
     assert auto.report["sigma"] == quantisation_noise(photo.metadata["jpeg_quantisation"])
@@ -155,6 +155,7 @@ def test_the_error_of_a_psf_widens_the_intervals_where_the_width_matters():
     truth = np.where(np.arange(48) < 24, 40.0, 200.0) * np.ones((32, 1))
     y = noisy(ndimage.gaussian_filter(truth, 1.5))
     stated = {"psf": "gaussian:1.2", "prior": "tv", "weight": 0.3, "sigma": 2.0, "truth": truth}
+    stated["iterations"] = 1600
     sure, unsure = (restore(y, psf_error=e, aperture=(21, 16, 2), **stated) for e in (None, 0.3))
     assert np.array_equal(sure.restored, unsure.restored)
     ratio = (unsure.upper - unsure.lower) / (sure.upper - sure.lower)
