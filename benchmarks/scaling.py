@@ -160,7 +160,7 @@ def kills(options: Options) -> None:
 
 def seams(options: Options) -> None:
     """Tiled less whole, over one seed less another, in root mean square."""
-    clean, side = scene(512, 512)[120:216, 60:380], 160
+    clean, side = scene(512, 512)[140:188, :], 256
     for psf, sigma in ((PSF, SIGMA), ("box:9", 0.5), ("motion:15,0", 1.0)):
         blurred = degraded(clean, psf, sigma)
         settings = {"psf": psf, "sigma": sigma, "prior": options.prior, "jobs": 1}
@@ -302,7 +302,7 @@ def model(options: Options) -> None:
     from bayesrestore.solvers.blocks.halos import halo_widths
 
     latency, bandwidth, fields = 5e-6, 10e9 / 8, 5
-    halo, sides = halo_widths(named_psf("gaussian:1")), (64, 128, 256, 512, 1024)
+    halo, sides = halo_widths(named_psf("gaussian:1")), (64, 128, 256, 512)
     costs = [
         _step_seconds(
             save_counts(n), max(2**25 // n**2, 64), solver="block-spa", **_photon_settings()

@@ -1,4 +1,4 @@
-"""One plane as one block for each rank. Unlike tiles, blocks share a single exact posterior."""
+"""One plane as one block for each rank. Unlike tiles, blocks share a single posterior."""
 
 from dataclasses import dataclass
 from itertools import pairwise, product
@@ -10,21 +10,18 @@ from bayesrestore.model.posterior import Posterior
 from bayesrestore.pipeline.grid import Grid
 from bayesrestore.pipeline.model import Model
 from bayesrestore.pipeline.observation import Observation
+from bayesrestore.pipeline.placed import PlacedModel
 from bayesrestore.pipeline.tiles import Tile
 from bayesrestore.solvers.blocks.entries import as_block, require_flat
 from bayesrestore.solvers.blocks.halos import Neighbours, halo_widths
 
 
 @dataclass(frozen=True)
-class BlockModel(Model):
+class BlockModel(PlacedModel):
     """A block at the frame's edge also holds its stretch of the unobserved margin."""
 
-    own_grid: Grid
     neighbours: Neighbours
     is_shared: ClassVar[bool] = True
-
-    def grid(self, part: Observation, periodic: bool) -> Grid:
-        return self.own_grid
 
     def posterior(self, part: Observation, periodic: bool) -> Posterior:
         return as_block(super().posterior(part, periodic), self.neighbours)

@@ -10,6 +10,7 @@ from bayesrestore.pipeline.model import Model
 from bayesrestore.pipeline.observation import Observation
 from bayesrestore.pipeline.observe import Observed
 from bayesrestore.pipeline.overlap import overlap
+from bayesrestore.pipeline.placed import in_phase
 from bayesrestore.pipeline.regions import Regions
 from bayesrestore.pipeline.resources import Resources
 from bayesrestore.pipeline.solve import Piece
@@ -75,15 +76,16 @@ def cut_pieces(
     ranks: int = 1,
 ) -> list[Piece]:
     """From a resolved recipe."""
-    pieces = []
+    pieces, periodic = [], recipe.boundary == "periodic"
     for number, (plane, model) in enumerate(zip(observed.planes, models, strict=True)):
         parts: Sequence[tuple[Model, Tile]]
         if runs_in_blocks(recipe, ranks):
             from bayesrestore.pipeline.blocks import cut_blocks
 
-            parts = cut_blocks(plane, model, recipe.boundary == "periodic", ranks)
+            parts = cut_blocks(plane, model, periodic, ranks)
         else:
-            parts = [(model, tile) for tile in _tiles(plane, recipe, recipe.overlap or 0)]
+            tiles = _tiles(plane, recipe, recipe.overlap or 0)
+            parts = [(in_phase(plane, model, tile, periodic), tile) for tile in tiles]
         pieces += [
             Piece(plane, own, tile, (number, i), regions[number], tuple(levels))
             for i, (own, tile) in enumerate(parts)

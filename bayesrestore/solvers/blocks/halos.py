@@ -14,7 +14,7 @@ from bayesrestore.model import fourier
 if TYPE_CHECKING:
     from mpi4py.MPI import Intracomm
 
-_BUSY_SECONDS = 2e-3  # after that, a neighbour is probably waiting for a core
+_BUSY_SECONDS = 1e-4  # after that, a neighbour is probably waiting for a core
 
 
 @dataclass(frozen=True)
@@ -120,7 +120,8 @@ def _complete(requests: list[Any]) -> None:
 
     began = time.monotonic()
     while not MPI.Request.Testall(requests):
-        if time.monotonic() - began > _BUSY_SECONDS or not hasattr(os, "sched_yield"):
-            time.sleep(5e-5)
+        waited = time.monotonic() - began
+        if waited > _BUSY_SECONDS or not hasattr(os, "sched_yield"):
+            time.sleep(min(waited / 4, 0.01))
         else:
             os.sched_yield()
