@@ -129,7 +129,7 @@ def _fit(
     maps += values.size * (2 if spills else 4)  # the residual
     held += 0 if spills else maps
     if held + each > limit:
-        remedy = "Raise --memory" if resources.memory else "Give --memory to get smaller tiles"
+        remedy = "Raise --memory" if resources.memory else "Give --memory and leave `tile` unset"
         remedy += ", or write to a folder" if folder is None else ", or cut the image up"
         raise InputError(
             f"it needs about {describe_bytes(held + each)} of memory, and may use "
