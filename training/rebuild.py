@@ -15,7 +15,7 @@ from bayesrestore.training.start import coloured, untrained
 # For each level: filters on the pixels and on the coarse image, experts, and units.
 SIZES = (((24, 16), 24, 16), ((24, 16), 40, 24), ((24, 16), 32, 16))
 COLOUR_FILTERS = (8, 8)
-UPDATES = {"grey": 7000, "colour": 1400}
+UPDATES = {"grey": 3200, "colour": 900}
 WARM_UP = {"grey": 800, "colour": 400}
 SAVE_EVERY = 200
 

@@ -21,6 +21,8 @@ MEAN_SLOPE_SHARE = 0.15  # for images that are mostly flat, and have no median s
 NOISE_SHARE = 0.09
 # Light sources on a dark ground, in microscopy and astronomy, are smoother than photographs.
 EMISSION_SKEW, EMISSION_SHARE = (0.5, 1.1), 0.5
+# Among point sources the sky has no slope to go by, and faint ones must not be smoothed away.
+STAR_SKEW, STAR_NOISE_SHARE = (1.8, 3.2), 0.8
 
 
 def floor_level(windows: Sequence[Posterior]) -> float:
@@ -33,7 +35,8 @@ def floor_level(windows: Sequence[Posterior]) -> float:
     structure = max(share * np.median(slopes), MEAN_SLOPE_SHARE * slopes.mean())
     skew = np.mean(detail**3) / (np.mean(detail**2) ** 1.5 + 1e-30)
     emission = np.interp(skew, EMISSION_SKEW, (1, EMISSION_SHARE))
-    return math.hypot(emission * structure, NOISE_SHARE * np.median(noise))
+    noise_share = np.interp(skew, STAR_SKEW, (NOISE_SHARE, STAR_NOISE_SHARE))
+    return math.hypot(emission * structure, noise_share * np.median(noise))
 
 
 def _measure(posterior: Posterior) -> tuple[Array, Array, Array]:

@@ -35,7 +35,7 @@ def estimate_weight(
         return 1.0  # nothing was observed, so nothing is sampled
     periodic = recipe.boundary == "periodic" and parts[0] is plane
     starts = [model.posterior(part, periodic) for part in parts]
-    if getattr(model.prior, "has_floor", False) and recipe.prior.estimator is None:
+    if model.prior.has_floor and recipe.prior.estimator is None:
         return float(f"{1 / (floor_level(starts) * model.field_scale):.4g}")
     slope = np.mean([_roughness(each.start[each.frame]) for each in starts]) + 1e-3
     degree = model.prior.degree

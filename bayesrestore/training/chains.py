@@ -4,8 +4,9 @@ A patch is periodic, its blur is diagonal in frequency and its noise Gaussian, s
 in Fourier space. Values are in units of the noise floor.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
@@ -19,12 +20,14 @@ SIDE = 64
 LEAPS = 20  # in a trajectory. Longer ones are slow to exchange energy with the textures.
 MASS = 1.5  # the prior's part, in units of the floor's precision
 # Images span about 0..255, and are seen at a weight of CONTRAST / hypot(1, σ / NOISY).
-CONTRAST, NOISY = 0.35, 25.0
+CONTRAST, NOISY = 0.45, 25.0
 SMOOTH_START = 15.0  # the roughness that a smooth first guess allows for, in grey levels
 
 _SHAPE = (1, SIDE, SIDE)
 _LAPLACIAN = np.maximum(fourier.laplacian_spectrum(_SHAPE), 1e-3)
 _FLOOR = floor_precision(_LAPLACIAN)
+_RADIUS = np.hypot(*fourier.frequencies(_SHAPE)) * SIDE
+_OCTAVES = [(low <= _RADIUS) & (high > _RADIUS) for low, high in pairwise((1, 2.5, 5, 10, 20, 46))]
 
 
 @dataclass
@@ -38,6 +41,15 @@ class Chain:
 
 def floor_noise(channels: int, rng: Generator) -> Array:
     return _pixels(_white(channels, rng) / np.sqrt(_FLOOR))
+
+
+def ripples(channels: int, rng: Generator) -> Iterator[tuple[Array, float]]:
+    """Faint floor noise in one channel, an octave at a time, and its energy as floor noise."""
+    for octave in _OCTAVES:
+        phases = np.exp(1j * np.angle(_white(1, rng))).astype(np.complex64)
+        ripple = np.zeros((channels, SIDE, SIDE), np.float32)
+        ripple[rng.integers(channels)] = 0.5 * _pixels(octave * phases / np.sqrt(_FLOOR))[0]
+        yield ripple, 0.5**2 * fourier.spectral_sum(octave.astype(float), _SHAPE) / 2
 
 
 def new_chain(image: Array, from_truth: bool, rng: Generator) -> Chain:

@@ -13,19 +13,29 @@ import numpy as np
 from scipy import linalg
 
 from bayesrestore.arrays import Array
-from bayesrestore.model.priors.experts_network import Level, Network, traces
-from bayesrestore.training.chains import Chain, Generator, advance, floor_noise, new_chain
+from bayesrestore.model.priors.experts_network import Level, Network, energy, traces
+from bayesrestore.training.chains import (
+    SIDE,
+    Chain,
+    Generator,
+    advance,
+    floor_noise,
+    new_chain,
+    ripples,
+)
 from bayesrestore.training.parameters import Parameters
 
 BATCH = 6
 BATCHES = 3  # take turns
 LIFETIME = 16  # updates that a chain serves, on average
-LONGEST_STEP = 1.15
+LONGEST_STEP = 1.05
 TOO_HOT = 1.3  # such a chain is unstable, and would teach the prior to be stiffer still
-FIRST_RATE, RATE = 0.09, 0.035
+FIRST_RATE, RATE = 0.08, 0.03
 DAMPING = 1.5
 # The noise floor alone may raise an expert's argument from 1 to about this much.
 FLOOR_LOAD, FLOOR_PENALTY = 2.0, 30.0
+# The most curvature at a flat image, in any octave, in units of the floor's precision.
+STIFFEST = 2.0
 
 
 class Update(NamedTuple):
@@ -65,6 +75,13 @@ class _Metric:
         total = np.mean(whitened * np.minimum(1, 3 * np.median(lengths) / lengths), axis=0)
         total += self.whitener @ penalty.astype(np.float32)
         return total @ self.whitener / max(1.0, float(np.linalg.norm(total)) / 50)
+
+    def shortest_move(self, slope: Array) -> Array:
+        """The least change to the model that raises by 1 a quantity with this gradient."""
+        if self.whitener is None:
+            return np.zeros_like(slope)
+        whitened = self.whitener @ slope.astype(np.float32)
+        return whitened @ self.whitener / (whitened @ whitened)
 
 
 def fit(
@@ -110,6 +127,8 @@ def fit(
             rate = FIRST_RATE + maturity * (RATE - FIRST_RATE)
             momentum = (momentum + rate * min(1, 1.55 - 1.5 * number / updates) * direction) / 2
             vector -= np.clip(momentum, -0.1, 0.1)
+        if excess := _excess_stiffness(parameters, network, channels, rng):
+            vector -= np.clip(0.7 * excess[0] * metric.shortest_move(excess[1]), -0.1, 0.1)
         average += (vector - average) * min(1, 10 / (number + 1))
 
         # Chains from the truth alone leave a prior that a restoration, which starts smooth, would
@@ -123,6 +142,25 @@ def _recoloured(image: Array, channels: int, rng: Generator) -> Array:
     if channels == 3:
         return image[rng.permutation(3)]
     return np.tensordot(rng.dirichlet([2] * len(image)).astype(np.float32), image, 1)[None]
+
+
+def _excess_stiffness(
+    parameters: Parameters, network: Network, channels: int, rng: Generator
+) -> tuple[float, Array] | None:
+    """By how much the stiffest octave passes STIFFEST, if it does, and the gradient of that.
+
+    An octave too stiff for the chains heats them, which the likelihood answers with yet more
+    stiffness. The coarse octaves have too few modes for this to show in the temperature.
+    """
+    flat = np.zeros((channels, SIDE, SIDE), np.float32)
+    base = energy(network, flat, flat.copy())
+    probes = list(ripples(channels, rng))
+    ratios = [(energy(network, x, flat.copy()) - base) / unit for x, unit in probes]
+    if max(ratios) <= STIFFEST:
+        return None
+    ripple, unit = probes[np.argmax(ratios)]
+    slope = parameters.gradient(network, ripple) - parameters.gradient(network, flat)
+    return max(ratios) - STIFFEST, slope / unit
 
 
 def _floor_penalty(parameters: Parameters, network: Network, floor: Array) -> Array:
