@@ -9,13 +9,17 @@ import operator
 from typing import Any
 
 from llvmlite import ir
-from numba import config, types
-from numba.core import cgutils
+from numba import extending, types
+from numba.core import cgutils, config
 from numba.core.codegen import get_host_cpu_features
-from numba.extending import intrinsic, models, overload, register_model
+from numba.extending import models, overload, register_model
 
+# Callers leave out an intrinsic's first argument, which numba's annotations do not know.
+intrinsic: Any = extending.intrinsic
+
+_FEATURES = config.CPU_FEATURES or get_host_cpu_features()  # type: ignore[attr-defined]
 # Four accumulators of this width fill half of the vector registers.
-WIDTH = 64 if "+avx512f" in (config.CPU_FEATURES or get_host_cpu_features()) else 16
+WIDTH = 64 if "+avx512f" in _FEATURES else 16
 
 _FLOATS = ir.VectorType(ir.FloatType(), WIDTH)
 _INTEGERS = ir.VectorType(ir.IntType(32), WIDTH)

@@ -100,7 +100,7 @@ def fit(
     step = LONGEST_STEP if warm_up == 0 else 0.8
 
     def start(from_truth: bool) -> Chain:
-        image = _recoloured(images[rng.integers(len(images))], channels, rng)
+        image = _recoloured(images[int(rng.integers(len(images)))], channels, rng)
         chain = new_chain(image, from_truth, rng)
         for _ in range(1 if from_truth else 5):
             advance([chain], network, step, rng)

@@ -69,7 +69,8 @@ class Parameters:
                 positive.append(np.full(weights.size, name in _POSITIVE))
                 inner.append(np.full(weights.size // 4, name in ("filters", *_POSITIVE)))
                 count += weights.size // 4
-        return cls(template, *map(np.concatenate, (indices, scales, positive, inner)))
+        columns: list[list[np.ndarray]] = [indices, scales, positive, inner]
+        return cls(template, *(np.hstack(part) for part in columns))
 
     def vector(self, network: Network) -> Array:
         """The parameters of the first member of each orbit."""
@@ -91,7 +92,7 @@ class Parameters:
         """The derivative of the image's energy with respect to the free parameters."""
         stages = zip(network, traces(network, image), strict=True)
         slopes = _flatten([_weight_slopes(level.stage, *traced) for level, traced in stages])
-        return np.bincount(self.index, slopes * self.scale)
+        return np.bincount(self.index, slopes * self.scale).astype(float)
 
 
 def _flatten(stages: list[Stage]) -> Array:

@@ -58,7 +58,7 @@ def untrained(rng: np.random.Generator, *sizes: tuple[tuple[int, ...], int, int]
 
 def coloured(grey: Network, banks: tuple[int, int], rng: np.random.Generator) -> Network:
     """A grey network with filters for the colour differences, and experts of their own."""
-    levels = []
+    levels: list[Level] = []
     for stage, own in grey:
         added = untrained(rng, (banks, 8, 0))[0].stage
         experts, units = len(stage.exponents), len(stage.gains)
@@ -71,7 +71,7 @@ def coloured(grey: Network, banks: tuple[int, int], rng: np.random.Generator) ->
         )
         stage = Stage(
             np.concatenate([stage.filters, added.filters]),
-            np.float32(mixing),
+            mixing.astype(np.float32),
             np.concatenate([stage.pooling, added.pooling]),
             np.concatenate([stage.exponents, added.exponents * (1 if levels else 3)]),
             np.concatenate([stage.coupling, np.zeros((units, 8), np.float32)], axis=1),

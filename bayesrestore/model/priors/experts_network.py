@@ -15,7 +15,8 @@ from bayesrestore.kernels.experts_pyramid import HALO, PLANES, merge, split
 # Half of a 5×5 window. A filter is even or odd about its centre, and sums to zero.
 TAPS = tuple((i, j) for i, j in product(range(-2, 3), repeat=2) if (i, j) > (0, 0))
 # From RGB to brightness and two colour differences, scaled to have the same noise floor.
-OPPONENT = np.float32([[1, 1, 1], [1, 0, -1], [1, -2, 1]] / np.array([[3], [0.5**0.5], [1.5**0.5]]))
+OPPONENT = np.array([[1, 1, 1], [1, 0, -1], [1, -2, 1]], np.float32)
+OPPONENT /= [[3], [0.5**0.5], [1.5**0.5]]
 FLOOR_KNEE = 0.3
 
 
