@@ -18,6 +18,7 @@ SERIAL_MEAN, SERIAL_SD = 1.87 / 0.28, 1.87 / math.sqrt(0.28)  # of Covid-19, in 
 PUBLISHED_SMOOTHNESS = 3.5  # times the sd of the counts
 PUBLISHED_OUTLIER_WEIGHT = 0.05
 STENCIL_SCALE = 0.25
+_QUIETEST = 0.25
 _CLEAR_CYCLE = 3.5  # an F statistic that chance gives to fewer than 1 series in 100
 
 
@@ -32,8 +33,8 @@ class Renewal:
 
     @property
     def error_scale(self) -> Array:
-        """What a day's reporting error is a share of."""
-        return self.recent / self.weekday + 1
+        """What a day's reporting error is a share of. A quiet weekday errs less, up to a point."""
+        return self.recent * np.maximum(1, _QUIETEST / self.weekday) + 1
 
     @property
     def bend_weight(self) -> float:
@@ -84,5 +85,7 @@ def weekly_cycle(counts: Array, recent: Array, seen: Mask) -> tuple[Array, bool]
     # Each ratio is to its own week's mean, which leaves 6/7 of its variance.
     is_clear = between / (len(groups) - 1) > _CLEAR_CYCLE * 7 / 6 * within
     factors = np.maximum(factors, 0.01)
-    factors = np.nan_to_num(factors / np.nanmean(factors), nan=1.0)
+    # Φ has a slight cycle of its own, and the factors must leave a week's sum of it unchanged.
+    factors /= np.average(factors[weekdays[usable]], weights=recent[usable] / week_recent[usable])
+    factors = np.nan_to_num(factors, nan=1.0)
     return factors[weekdays], bool(is_clear)
