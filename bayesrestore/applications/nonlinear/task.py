@@ -54,7 +54,7 @@ def run(request: Request) -> Findings:
 
 
 def _read_pixels(work: Run) -> Image:
-    """A cube from a table with a row for each pixel: its x and y, and lines named as in the grid."""
+    """A cube from a table of pixels: each one's x and y, and lines named as in the grid."""
     from bayesrestore.files.table_reader import read_table
 
     request, settings = work.request, work.recipe.nonlinear
