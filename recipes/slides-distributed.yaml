@@ -9,4 +9,4 @@ boundary: periodic
 prior: {name: tv, weight: 1}
 solvers:
   - {label: SGS, solver: sgs, rho: 1, prox_iterations: 10, chains: 1, iterations: 2000, burn_in: 2000}
-  - {solver: block-spa, rho: 1, alpha: 1, chains: 1, iterations: 3000, burn_in: 2000}
+  - {label: block-spa, solver: block-spa, rho: 1, alpha: 1, chains: 1, iterations: 3000, burn_in: 2000}
