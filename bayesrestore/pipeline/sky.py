@@ -14,11 +14,21 @@ MOST_MEDIAN = 0.08  # of the peak: a photograph's median is far higher
 
 
 def find_sky(plane: Observation) -> float | None:
-    """Less the background. None unless a level floor, with nothing darker, lies under sources."""
+    """A level, less the background, that the scene does not go under. None if it shows none."""
     part = plane.excerpt
-    if part.kernel is None or part.sigma is None or len(part.values) > 1:
+    if part.kernel is None or len(part.values) > 1:
         return None
     light = part.with_gaps() - part.background
+    sky = _level_floor(light, part)
+    # Haze hides the ground of a stack, but what a microscope sees in depth is light.
+    if light.ndim > 3 and not (light < 0).any():
+        return max(sky or 0.0, 0.0)
+    return sky
+
+
+def _level_floor(light: Array, part: Observation) -> float | None:
+    """None unless a level floor, with nothing darker, lies under bright sources."""
+    assert part.kernel is not None and part.sigma is not None
     levels = _tile_means(light)
     known = np.isfinite(levels)
     if np.count_nonzero(known) < 2 * FEWEST_TILES:

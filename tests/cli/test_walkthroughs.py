@@ -10,6 +10,7 @@ import pytest
 from bayesrestore.resources import SAMPLE_IMAGES
 
 DOCS = Path(__file__).parents[2] / "docs"
+SHORT = ["--prior", "tv", "--iterations", "200", "--no-figure"]
 
 
 def follow(page, image, invoke):
@@ -20,7 +21,7 @@ def follow(page, image, invoke):
     for line in text.splitlines():
         if line.startswith("    bayesrestore "):
             words = line.split()[1:]
-            short = ["--iterations", "64", "--no-figure"] * (words[0] in ("poisson", "deblur"))
+            short = SHORT * (words[0] in ("poisson", "deblur"))
             invoke(words + short)
     return Path("restored", Path(image).stem)
 
