@@ -57,6 +57,9 @@ def draw_comparison(path: Path, title: str, results: Sequence[Result]) -> None:
                 _draw_trace(grid[2, column], each, _uncertain(traced[0][1])[0], colour)
                 _draw_autocorrelation(grid[2, 0], each, label, colour)
         figure.colorbar(shown, ax=grid[1], pad=0.01)
+    if traced and (curves := grid[2, 0].lines):
+        for text in grid[1, 0].legend(handles=curves, frameon=False, loc="lower left").get_texts():
+            text.set_parse_math(False)
     with warnings.catch_warnings(action="ignore"):  # letters of a label that the font lacks
         figure.savefig(path, dpi=100)
 
@@ -97,8 +100,6 @@ def _draw_autocorrelation(axes: Any, result: Restoration, label: str, colour: st
     axes.set_axis_on()
     axes.plot(np.arange(len(curve)) * result.trace_spacing, curve, colour, label=label)
     axes.set_xscale("symlog", linthresh=1, linscale=0.3)
-    for text in axes.legend(fontsize=7, frameon=False, loc="lower left").get_texts():
-        text.set_parse_math(False)
     axes.set_title("Autocorrelation", fontsize=10)
     axes.set(xlabel="lag in iterations", ylim=(-0.05, 1))
     axes.margins(x=0)

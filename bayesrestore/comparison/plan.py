@@ -118,7 +118,11 @@ def _default_prior(row: Settings) -> str | None:
 def _label(variant: Settings, main: str = "") -> str:
     if "label" in variant:
         return str(variant["label"])
-    words = [f"{key.rpartition('.')[2]}={value}" for key, value in variant.items() if key != main]
+    words = [
+        f"{key.removesuffix('.name').rpartition('.')[2]}={str(value).removesuffix('.0')}"
+        for key, value in variant.items()
+        if key != main
+    ]
     return " ".join([variant[main], *words] if main else words)
 
 

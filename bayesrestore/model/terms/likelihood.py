@@ -59,12 +59,12 @@ class SoftWall(Potential):
 
     level: Array
 
-    def prox(self, v: Array, t: float) -> Array:
+    def prox(self, v: Array, t: Array | float) -> Array:
         from scipy.special import erfcx
 
         target = (v - self.level).astype(float)
         z = target.copy()
-        for _ in range(8):  # Newton's method on a concave, rising function never overshoots
+        for _ in range(16):  # Newton's method on a concave, rising function never overshoots
             hazard = np.sqrt(2 / np.pi) / erfcx(-z / np.sqrt(2))
             z -= (z - target - t * hazard) / (1 + t * np.clip(hazard * (hazard + z), 0, 1))
         return (z + self.level).astype(v.dtype)
@@ -96,3 +96,17 @@ class Photons(Potential):
         out = np.empty(v.shape, np.float32)
         photon_prox(v.ravel(), float(t), *self.flat_arrays, out.reshape(-1))
         return out
+
+
+@dataclass(frozen=True)
+class Censored(Potential):
+    """A misfit that leaves out the saturated pixels, plus theirs."""
+
+    misfit: Potential
+    censoring: Censoring
+
+    def prox(self, v: Array, t: float) -> Array:
+        index, sd = self.censoring.index, self.censoring.sd
+        z, wall = self.misfit.prox(v, t), SoftWall(self.censoring.level / sd)
+        z.flat[index] = sd * wall.prox(v.flat[index] / sd, t / sd**2)
+        return z

@@ -9,9 +9,10 @@ from bayesrestore.arrays import Array
 from bayesrestore.errors import RecipeError
 from bayesrestore.model.noise import GaussianNoise, PoissonNoise
 from bayesrestore.model.posterior import Posterior
-from bayesrestore.model.terms.base import Identity, Stationary
+from bayesrestore.model.terms.base import Identity, Potential, Stationary
 from bayesrestore.model.terms.likelihood import (
     Blurring,
+    Censored,
     CensoredPixels,
     Photons,
     SoftWall,
@@ -44,12 +45,17 @@ def split_posterior(
     noise, shape, splits = posterior.noise, posterior.shape, list(prior_splits)
     blurring = Identity() if posterior.blur is None else Blurring(posterior.blur)
     gaussian = noise if isinstance(noise, GaussianNoise) else None
+    misfit: Potential | None = None
     if isinstance(noise, PoissonNoise):
-        splits.append(Split(blurring, Photons(noise), data_rho, alpha_share * data_rho))
+        misfit = Photons(noise)
     elif gaussian and not sampling and splits and _needs_iterations(posterior, splits, coupling):
         # The mode does not depend on the split, so a cheap sweep beats an exact solve.
-        splits.append(Split(blurring, Squares(gaussian), data_rho))
-        gaussian = None
+        misfit, gaussian = Squares(gaussian), None
+    censoring = posterior.censoring
+    if misfit and censoring and prior_splits and not sampling:
+        misfit, censoring = Censored(misfit, censoring), None
+    if misfit:
+        splits.append(Split(blurring, misfit, data_rho, alpha_share * data_rho))
     shown = len(splits) if posterior.nonnegative else None
     if posterior.nonnegative:
         splits.append(Split(Identity(), Wall(), wall_rho, alpha_share * wall_rho))
@@ -57,7 +63,7 @@ def split_posterior(
         assert isinstance(split.operator, Stationary)
         coupling = coupling + split.operator.gram / split.rho**2
 
-    if (censoring := posterior.censoring) is not None:
+    if censoring is not None:
         # A saturated pixel is a noisy one behind a wall, so at ρ = 1 sd this split is exact.
         level = censoring.level / censoring.sd
         wall = Wall(level) if sampling else SoftWall(level)
