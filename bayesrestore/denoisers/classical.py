@@ -69,7 +69,7 @@ class NonLocalMeans(Denoiser):
 def _wavelets() -> Denoiser:
     from bayesrestore.model.priors.wavelets import SparseFrame
 
-    return Shrinkage(SparseFrame(0.45, "haar", 2))
+    return Shrinkage(SparseFrame(0.45, "haar", 2, 1.0))
 
 
 def _experts() -> Denoiser:

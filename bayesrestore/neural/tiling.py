@@ -27,13 +27,13 @@ def tiled(
     rows, columns = images.shape[2:]
     images = padded_to(images, *size)
     windows = list(product(*map(_spans, images.shape[2:], size)))
-    tiles = torch.cat([images[..., *window] for window in windows])
+    tiles = torch.cat([images[..., down, across] for down, across in windows])
     answers = run(tiles, levels.repeat(len(windows))).split(len(images))
     weight = (_ramp(size[0])[:, None] * _ramp(size[1])).to(images.device)
     total, weights = torch.zeros_like(images), images.new_zeros(images.shape[2:])
-    for window, answer in zip(windows, answers, strict=True):
-        total[..., *window] += weight * answer
-        weights[window] += weight
+    for (down, across), answer in zip(windows, answers, strict=True):
+        total[..., down, across] += weight * answer
+        weights[down, across] += weight
     return (total / weights)[..., :rows, :columns]
 
 

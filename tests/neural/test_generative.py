@@ -154,3 +154,11 @@ def test_draw_writes_a_stack_and_keeps_an_old_one(models, tmp_path):
     draws = read_image(tmp_path / "new.tif").values
     assert draws.shape == (5, 8, 9) and np.all(np.abs(draws.max(axis=(1, 2)) - 200) < 80)
     assert "--overwrite" in str(CliRunner().invoke(draw, arguments).exception)
+
+
+def test_a_flow_on_two_values_survives_its_file(tmp_path):
+    points = np.random.default_rng(0).normal([5, -3], [1, 2], (200, 1, 2))
+    train_generative("flow", [Image(points, "TYX")], tmp_path / "model", steps=5)
+    flow = generative_file.load(tmp_path / "model", generative_file.network_type("flow"))
+    code = flow.encode(points[0])
+    np.testing.assert_allclose(flow.generate(code[None])[0, 0], points[0], atol=1e-3)

@@ -44,7 +44,7 @@ class Direct(Optimiser[Training]):
         pairs = []
         for number in range(min(math.ceil(TRAINING_PIXELS / start[0].size), 200)):
             scene = _scene(PHOTOGRAPHS[number % len(PHOTOGRAPHS)], start.shape, rng)
-            scene = np.float32(start.mean() + start.std() * scene)
+            scene = start.mean() + start.std() * scene
             scene = np.maximum(scene, 0) if self.posterior.nonnegative else scene
             rough = self._linear_estimate(self._observe(scene, rng))
             pairs.append((rough, scene))
@@ -88,7 +88,7 @@ class Direct(Optimiser[Training]):
 
 def _scene(name: str, shape: Shape, rng: np.random.Generator) -> Array:
     """A crop of a photograph, at half size with mean 0 and sd 1, repeated through a volume."""
-    photograph = np.rot90(_photograph(name, shape[0]), rng.integers(4), (1, 2))
+    photograph = np.rot90(_photograph(name, shape[0]), int(rng.integers(4)), (1, 2))
     sides = shape[-2] if len(shape) > 2 else 1, shape[-1]
     for axis, side in enumerate(sides, 1):
         size = photograph.shape[axis]

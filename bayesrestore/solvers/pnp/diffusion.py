@@ -107,6 +107,7 @@ class Ddrm(Steered):
 
     def __post_init__(self) -> None:
         noise, blur = self.noise, self.posterior.blur
+        self.data: Any  # in pixels or in frequencies
         if blur is None:
             precision, self.data = noise.precision, noise.observed
         elif noise.uniform_precision is None:
