@@ -101,7 +101,12 @@ def field():
             f"probability {low} to {high}: {inside.sum()} pixels, {pixels[inside].sum():.0f} "
             f"sources predicted, {holds[inside].sum()} there"
         )
-    print(f"90% flux intervals cover {np.mean(covered):.1%} of {len(covered)} listed sources")
+    covered = np.array(covered)
+    exists = np.concatenate(real)[np.concatenate(chances) >= 0.5]
+    print(
+        f"90% flux intervals cover {covered[exists].mean():.1%} of the {exists.sum()} real sources "
+        f"listed, and {covered.mean():.1%} of all {len(covered)} rows"
+    )
     for alarms in (1, 4):
         theirs = {
             length: found_before(*zip(*runs, strict=True), alarms * FIELDS) / FIELDS
@@ -215,7 +220,7 @@ def gibbs():
         print(f"{name}: ESS {ess:.0f} at {len(doubtful)} pixels, {ess / seconds:.1f} a second")
 
 
-def cells(count=8):
+def cells(count=5):
     """Inpainting of cells that the models have not seen."""
     rng = np.random.default_rng(1)
     truths = SYNTHETIC["cells"](count, rng)
@@ -240,7 +245,7 @@ def cells(count=8):
         )
 
 
-def mixture(count=10_000):
+def mixture(count=4000):
     """Draws outside the 99.9% circles of five Gaussians of sd 0.5, on a ring of radius 4."""
     from bayesrestore.neural.flow import Flow
     from bayesrestore.neural.generative_fit import fit

@@ -1,6 +1,6 @@
 """A small normalising flow: affine couplings (Dinh et al., 2017) on principal components."""
 
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import torch
 import zuko
@@ -11,6 +11,7 @@ from bayesrestore.neural.generative import Network, as_tensor
 
 BENT = 16  # components that the couplings act on; the others stay Gaussian
 COUPLINGS = 4
+FEW = 3  # components, on which affine maps can do little; splines take over (Durkan et al., 2019)
 WIDTH = 96
 JITTER = 0.15  # in sd of the last bent component: keeps the flow from collapsing onto a surface
 
@@ -25,8 +26,11 @@ class Flow(Network):
     def __init__(self, shape: Shape, components: int) -> None:
         super().__init__(shape, components)
         self.bent = min(BENT, components)
-        self.couplings = zuko.flows.NICE(
-            self.bent, transforms=COUPLINGS, hidden_features=(WIDTH, WIDTH), activation=nn.SiLU
+        sizes: dict[str, Any] = {"hidden_features": (WIDTH, WIDTH), "activation": nn.SiLU}
+        self.couplings: zuko.flows.Flow = (
+            zuko.flows.NICE(self.bent, transforms=COUPLINGS, **sizes)
+            if self.bent > FEW
+            else zuko.flows.NSF(self.bent, transforms=2, **sizes)
         )
 
     @property

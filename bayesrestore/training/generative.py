@@ -38,7 +38,13 @@ def train_generative(
     from bayesrestore.neural.generative_file import network_type, to_bytes
     from bayesrestore.neural.generative_fit import fit
 
-    output.write_bytes(to_bytes(fit(network_type(kind), examples, seed, steps, progress)))
+    content = to_bytes(fit(network_type(kind), examples, seed, steps, progress))
+    partial = output.with_name(f".{output.name}.partial")  # a full disk must spare an old model
+    try:
+        partial.write_bytes(content)
+        partial.replace(output)
+    finally:
+        partial.unlink(missing_ok=True)
     return (
         f"Trained a {kind} on {len(examples)} images of {describe(examples.shape[1:])}. "
         f"Use it with --prior {kind}:{output}"
