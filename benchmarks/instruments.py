@@ -98,13 +98,13 @@ def apertures(options: dict[str, Any]) -> None:
         held = []
         for seed in range(3):
             rng = np.random.default_rng(seed)
-            truth = sum(
-                10 ** rng.uniform(0.7, 2.3) * np.exp(-r / rng.uniform(0.7, 1.5)) for r in circles
-            )
+            truth = np.zeros((side, side))
+            for radius in circles:
+                truth += 10 ** rng.uniform(0.7, 2.3) * np.exp(-radius / rng.uniform(0.7, 1.5))
             noise = ndimage.gaussian_filter(rng.normal(size=(side, side)), 0.7)
             observed = signal.fftconvolve(truth, psf, "same") + noise / noise.std()
             stated = {"aperture": [(x, y, 5) for x, y in centres], "correlated": correlated}
-            found = restore(observed, psf=psf, **stated, **options).regions
+            found = restore(observed, psf=psf, **options | stated).regions
             fluxes = (truth[r <= 5].sum() for r in circles)
             held += [row["lower"] < f < row["upper"] for row, f in zip(found, fluxes, strict=True)]
         model = "taken as white" if correlated is False else "measured"

@@ -40,7 +40,7 @@ class Units:
             return np.broadcast_to(array, plane.values.shape)[thinned][seen].astype(float)
 
         seen = np.isfinite(plane.values[thinned]) & ~plane.masked[thinned]
-        offset = np.zeros((1,) * plane.values.ndim)
+        offset: Array = np.zeros((1,) * plane.values.ndim)
         if not seen.any():
             return cls(offset if plane.camera is None else plane.camera.mean_offset, 1.0, 0.0, 1.0)
         light = sampled(plane.values) - sampled(plane.background)

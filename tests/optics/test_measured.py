@@ -65,7 +65,7 @@ def test_true_shapes_and_wings_are_kept(kernel):
 
 @pytest.mark.parametrize("centre", [(12.2, 18.9), (11, 20, 13.7)])
 def test_a_displaced_bead_is_recentred(centre):
-    kernel, notes = prepare_psf(spot((32,) * len(centre), centre, 1.8), "a")
+    kernel, notes, _ = prepare_psf(spot((32,) * len(centre), centre, 1.8), "a")
     np.testing.assert_allclose(offset(kernel), centre - np.rint(centre), atol=1e-3)
     assert "moved" in notes[0]
 
@@ -79,7 +79,7 @@ def test_a_kernel_in_fft_order_is_unwrapped():
 def test_a_pedestal_goes_and_noise_leaves_none(level):
     clean = spot((41, 41), (20, 20), 2)
     noisy = clean + level + 1e-4 * np.random.default_rng(0).normal(size=clean.shape)
-    kernel, notes = prepare_psf(noisy, "a")
+    kernel, notes, _ = prepare_psf(noisy, "a")
     assert kernel.min() >= 0
     assert kernel.max() == pytest.approx(clean.max(), rel=0.02)  # clipping would cost 6%
     assert any("pedestal" in note for note in notes)
@@ -87,14 +87,14 @@ def test_a_pedestal_goes_and_noise_leaves_none(level):
 
 def test_the_pedestal_can_be_kept():
     raised = spot((41, 41), (20, 20), 2) + 1e-3
-    kernel, notes = prepare_psf(raised, "a", remove_pedestal=False)
+    kernel, notes, _ = prepare_psf(raised, "a", remove_pedestal=False)
     np.testing.assert_allclose(kernel, raised / raised.sum())
     assert "keeps" in notes[-1]
 
 
 @pytest.mark.parametrize("step", [0.5, 1.7])
 def test_another_pixel_size_is_resampled(step):
-    kernel, notes = prepare_psf(
+    kernel, notes, _ = prepare_psf(
         named_psf("gaussian:3"), "a", psf_spacing=(1, 1), image_spacing=(1, step)
     )
     variances = [
