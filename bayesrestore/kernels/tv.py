@@ -15,7 +15,7 @@ Rows = NDArray[np.uint32]
 
 
 @kernel
-def reciprocal_slopes(x: Array, after: Rows, gains: Array, floor: float, out: Array) -> None:
+def reciprocal_slopes(x: Array, after: Rows, gains: Array, floor: np.float32, out: Array) -> None:
     """out = 1 / sqrt(floor + |∇x|²), summed over colours."""
     colours, rows, columns = x.shape
     last = columns - 1
@@ -39,7 +39,7 @@ def reciprocal_slopes(x: Array, after: Rows, gains: Array, floor: float, out: Ar
 
 @kernel
 def weighted_laplacian(
-    x: Array, local: Array, before: Rows, after: Rows, gains: Array, weight: float, out: Array
+    x: Array, local: Array, before: Rows, after: Rows, gains: Array, weight: np.float32, out: Array
 ) -> None:
     """out = weight · ∇ᵀ(local · ∇x)."""
     colours, rows, columns = x.shape
