@@ -6,7 +6,7 @@ from bayesrestore.arrays import Array, Mask
 from bayesrestore.model.priors.base import Prior
 from bayesrestore.pipeline.grid import fill_gaps, smoothed
 
-OCTAVES = 1
+OCTAVES = 3
 SIGNIFICANT = 2.5  # detail is kept where its local energy is this many times the noise's
 NEGLIGIBLE_NOISE = 0.05  # of the data's spread
 
