@@ -103,8 +103,8 @@ def apertures(options: dict[str, Any]) -> None:
                 truth += 10 ** rng.uniform(0.7, 2.3) * np.exp(-radius / rng.uniform(0.7, 1.5))
             noise = ndimage.gaussian_filter(rng.normal(size=(side, side)), 0.7)
             observed = signal.fftconvolve(truth, psf, "same") + noise / noise.std()
-            stated = {"aperture": [(x, y, 5) for x, y in centres], "correlated": correlated}
-            found = restore(observed, psf=psf, **options | stated).regions
+            stated: dict[str, Any] = {"aperture": [(x, y, 5) for x, y in centres]}
+            found = restore(observed, psf=psf, correlated=correlated, **options | stated).regions
             fluxes = (truth[r <= 5].sum() for r in circles)
             held += [row["lower"] < f < row["upper"] for row, f in zip(found, fluxes, strict=True)]
         model = "taken as white" if correlated is False else "measured"
