@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from bayesrestore import plugins
-from bayesrestore.batch.cores import available_cores
+from bayesrestore.cores import available_cores
 from bayesrestore.files.image import Image
 from bayesrestore.files.read import image_from_array
 from bayesrestore.files.restoration import Restoration

@@ -13,7 +13,7 @@ from quality_problems import BORDER, KINDS, Problem, degrade, psnr, tuned_tv_psn
 from skimage import color, data, io, measure, restoration, transform
 
 from bayesrestore.arrays import Array
-from bayesrestore.batch.cores import available_cores
+from bayesrestore.cores import available_cores
 from bayesrestore.files.coverage_figure import draw_coverage
 from bayesrestore.files.read import image_from_array
 from bayesrestore.files.restoration import Restoration

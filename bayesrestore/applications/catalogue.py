@@ -6,9 +6,8 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any, Protocol
 
-from bayesrestore.errors import RecipeError
+from bayesrestore.pipeline.check import check_length, check_recipe, refuse_keys
 from bayesrestore.recipe.applications import APPLICATIONS
-from bayesrestore.recipe.keys import KEYS, settings_of
 from bayesrestore.recipe.schema import Recipe
 
 _COMMON_KEYS = (
@@ -55,17 +54,13 @@ def find_application(task: str) -> Application:
     return application
 
 
-def check_application(recipe: Recipe) -> None:
-    """Refuse the keys of other tasks, which would silently do nothing."""
-    given = [key for key, value in settings_of(recipe).items() if value != KEYS[key].default]
+def check_task(recipe: Recipe) -> None:
+    """Raise RecipeError for anything that is wrong whatever the input, in a task of any kind."""
     if recipe.task not in APPLICATIONS:
-        foreign = [key for key in given if key.partition(".")[0] in (*APPLICATIONS, "table")]
-    else:
-        known = _COMMON_KEYS + find_application(recipe.task).keys
-        foreign = [key for key in given if not {key, key.partition(".")[0] + "."} & set(known)]
-    if foreign:
-        raise RecipeError(f"the task {recipe.task} has no use for {foreign[0]}. Leave it out.")
-    if recipe.task in APPLICATIONS:
-        if recipe.solver.ess and recipe.solver.iterations:
-            raise RecipeError("Give either --ess or --iterations, not both.")
-        find_application(recipe.task).check(recipe)
+        check_recipe(recipe)
+        return
+    application = find_application(recipe.task)
+    known = {*_COMMON_KEYS, *application.keys}
+    refuse_keys(recipe, lambda key: key in known or key.partition(".")[0] + "." in known)
+    check_length(recipe)
+    application.check(recipe)

@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from bayesrestore.applications.catalogue import Request, check_application
+from bayesrestore.applications.catalogue import Request, check_task
+from bayesrestore.cores import available_cores
 from bayesrestore.files.tables import to_json, write_csv
 from bayesrestore.inference.chains import Subject
 from bayesrestore.inference.checkpoint import Checkpoint
@@ -46,11 +47,9 @@ class Run:
     @classmethod
     def from_options(cls, task: str, name: str, options: Mapping[str, Any]) -> "Run":
         """For the Python functions, whose options are the short names of recipe keys."""
-        from bayesrestore.batch.cores import available_cores
-
         settings = settings_from_options({k: v for k, v in options.items() if k != "jobs"})
         recipe = build_recipe(settings | {"task": task})
-        check_application(recipe)
+        check_task(recipe)
         return cls.of(Request(b"", name, recipe, options.get("jobs") or available_cores()))
 
     def resolve(self, changes: Mapping[str, Any]) -> None:

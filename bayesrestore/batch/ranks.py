@@ -14,12 +14,12 @@ from uuid import uuid4
 from mpi4py import MPI
 
 from bayesrestore import cluster
-from bayesrestore.batch.cores import available_cores
 from bayesrestore.batch.dispatch import Desk, dispatch, serve
 from bayesrestore.batch.executor import JobProgress, is_small, run_side_by_side
 from bayesrestore.batch.job import Job, read_source, run_job
 from bayesrestore.batch.outcome import Outcome
 from bayesrestore.batch.sources import Source
+from bayesrestore.cores import available_cores
 from bayesrestore.errors import InputError, RecipeError
 from bayesrestore.files.figure_worker import FigureWorker
 from bayesrestore.inference.workers import Workers

@@ -31,8 +31,8 @@ def calibrate(inputs: tuple[str, ...], **options: Any) -> None:
       bayesrestore calibrate clean.png --missing 0.5 --bsnr 30
     """
     from bayesrestore.batch.calibration import calibrate as measure
-    from bayesrestore.batch.cores import available_cores
     from bayesrestore.batch.folders import open_output
+    from bayesrestore.cores import available_cores
     from bayesrestore.files.tables import to_json
 
     recipe, amounts = degradation(inputs, options)

@@ -57,13 +57,13 @@ def _compare(
     options: Mapping[str, Any],
     ranks: "Ranks | None",
 ) -> NoReturn:
-    from bayesrestore.batch.cores import available_cores
     from bayesrestore.batch.outcome import exit_status
     from bayesrestore.comparison.folder import Comparison
     from bayesrestore.comparison.plan import plan_comparison
     from bayesrestore.comparison.run import check_degradation
     from bayesrestore.comparison.spread import with_ranks
     from bayesrestore.comparison.table import as_text
+    from bayesrestore.cores import available_cores
     from bayesrestore.files.tables import to_json
 
     options = {**options, "output": options.get("output") or "compared"}

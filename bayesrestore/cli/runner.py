@@ -36,11 +36,11 @@ def restore_all(
         figure = stack.enter_context(FigureWorker()) if draws and leads else None
         recipe = recipe_from(base(), inputs, options)
 
+        from bayesrestore.applications.catalogue import check_task
         from bayesrestore.batch.outcome import exit_status
-        from bayesrestore.pipeline.check import check_recipe
         from bayesrestore.pipeline.warm import is_compiled
 
-        check_recipe(recipe)
+        check_task(recipe)
         if recipe.logistic.private:
             click.get_current_context().exit(exit_status(_run_study(recipe, how)))
         ranks = stack.enter_context(leading(how.jobs, figure, draws))
@@ -63,11 +63,11 @@ def _restore_to_folder(
     ranks: "Ranks | None",
     console: Console,
 ) -> list["Outcome"]:
-    from bayesrestore.batch.cores import available_cores
     from bayesrestore.batch.executor import Executor, LocalExecutor
     from bayesrestore.batch.folders import open_output
     from bayesrestore.batch.run import Batch
     from bayesrestore.batch.summary import write_summary
+    from bayesrestore.cores import available_cores
     from bayesrestore.pipeline.resources import Resources
     from bayesrestore.pipeline.restore import restore_image
 
@@ -112,9 +112,9 @@ def _restore_to_pipe(
     recipe: "Recipe", source: "Source", how: RunOptions, ranks: "Ranks | None", console: Console
 ) -> "Outcome":
     from bayesrestore.batch.companions import Matcher
-    from bayesrestore.batch.cores import available_cores
     from bayesrestore.batch.job import read_source
     from bayesrestore.batch.outcome import Outcome
+    from bayesrestore.cores import available_cores
     from bayesrestore.pipeline.resources import Resources
     from bayesrestore.pipeline.restore import restore_image
 

@@ -7,7 +7,8 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from bayesrestore.errors import RecipeError, unknown_name
-from bayesrestore.pipeline.check import check_recipe, with_method
+from bayesrestore.pipeline.check import check_recipe
+from bayesrestore.pipeline.method import with_method
 from bayesrestore.recipe.build import build_recipe, override
 from bayesrestore.recipe.schema import Recipe
 from bayesrestore.solvers.catalogue import find_solver

@@ -160,7 +160,7 @@ def _burn_in(
         done += window
         time = window * len(states) / sampler.agree(chains.diagnose(subject).ess_mean)
         settled = sampler.adapt(states, time)
-        if plan.burn_in is None and settled and window > 2 * FIRST_WINDOW and window >= 2.5 * time:
+        if plan.burn_in is None and settled and window > 2 * FIRST_WINDOW and window >= 4 * time:
             break
     sampler.freeze(sampler.tuning)
     chains.burn_in = done
@@ -242,7 +242,7 @@ def _next_block(chains: Chains, worth: float, plan: Plan, length: int) -> int:
     if plan.iterations is not None:
         wanted = float(length)
     elif chains.steps == 0:
-        wanted = max(chains.burn_in, 32)
+        wanted = min(max(chains.burn_in, 32), 100)
     else:
         # Early estimates of the ESS are hopeful, so there is little danger of overshooting.
         wanted = max(min(1.02 * plan.ess / worth - 1, 4), 0.05) * chains.steps

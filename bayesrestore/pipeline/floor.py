@@ -2,7 +2,7 @@
 
 Above its floor that prior is close to scale invariant, so the marginal likelihood barely depends
 on the weight and its maximum wanders. The floor is read from the observation instead: it follows
-the image's typical slope and the noise. The constants were fitted for nominal coverage on images
+the image's mean slope and the noise. The constants were fitted for nominal coverage on images
 outside the training set.
 """
 
@@ -15,32 +15,45 @@ from bayesrestore.arrays import Array
 from bayesrestore.model.posterior import Posterior
 from bayesrestore.pipeline.grid import smoothed
 
-SLOPE_SHARE = 0.65
-BLURRED_SLOPE_SHARE = 1.15  # a blur hides fine detail, and the floor stands in for it
-MEAN_SLOPE_SHARE = 0.15  # for images that are mostly flat, and have no median slope
+SLOPE_SHARE = 0.52
+BLURRED_SLOPE_SHARE = 1.0  # a blur hides fine detail, and the floor stands in for it
 NOISE_SHARE = 0.09
-# Light sources on a dark ground, in microscopy and astronomy, are smoother than photographs.
-EMISSION_SKEW, EMISSION_SHARE = (0.5, 1.1), 0.5
-# Among point sources the sky has no slope to go by, and faint ones must not be smoothed away.
+# Bright detail on a dark ground, as in fluorescence, is smoother than a photograph. The ground is
+# the median's place in the image's range, and the skew is that of a band-pass.
+EMISSION_GROUND, EMISSION_SKEW, EMISSION_SHARE = (0.25, 0.4), (0.3, 0.7), 0.45
+# Point sources would dominate the mean slope, and faint ones must not be smoothed away.
 STAR_SKEW, STAR_NOISE_SHARE = (1.8, 3.2), 0.8
 
 
 def floor_level(windows: Sequence[Posterior]) -> float:
     """The floor's standard deviation, in the units of the field that the prior acts on."""
     measured = zip(*map(_measure, windows), strict=True)
-    slopes, noise, detail = (np.concatenate(each).astype(float) for each in measured)
+    values, slopes, detail, noise = (np.concatenate(each).astype(float) for each in measured)
+    low, middle, high = np.quantile(values, [0.01, 0.5, 0.995])
+    ground = (middle - low) / (high - low + 1e-30)
+    skew = np.mean(detail**3) / (np.mean(detail**2) ** 1.5 + 1e-30)
+    emission = _ramp(skew, EMISSION_SKEW) * (1 - _ramp(ground, EMISSION_GROUND))
+    stars = _ramp(skew, STAR_SKEW)
+
     blur = windows[0].blur
     passed = 1.0 if blur is None else float(blur.power.mean() / blur.power.max())
-    share = BLURRED_SLOPE_SHARE + passed * (SLOPE_SHARE - BLURRED_SLOPE_SHARE)
-    structure = max(share * np.median(slopes), MEAN_SLOPE_SHARE * slopes.mean())
-    skew = np.mean(detail**3) / (np.mean(detail**2) ** 1.5 + 1e-30)
-    emission = np.interp(skew, EMISSION_SKEW, (1, EMISSION_SHARE))
-    noise_share = np.interp(skew, STAR_SKEW, (NOISE_SHARE, STAR_NOISE_SHARE))
-    return math.hypot(emission * structure, noise_share * np.median(noise))
+    share = _blend(BLURRED_SLOPE_SHARE, SLOPE_SHARE, passed) * _blend(1, EMISSION_SHARE, emission)
+    slope = _blend(slopes.mean(), np.quantile(slopes, 0.75), stars)
+    return math.hypot(
+        share * slope, _blend(NOISE_SHARE, STAR_NOISE_SHARE, stars) * np.median(noise)
+    )
 
 
-def _measure(posterior: Posterior) -> tuple[Array, Array, Array]:
-    """At each observed pixel: the smoothed data's slope, the noise's sd, and a band-pass."""
+def _ramp(value: float, ends: tuple[float, float]) -> float:
+    return float(np.interp(value, ends, (0, 1)))
+
+
+def _blend(first: float, second: float, fraction: float) -> float:
+    return first + fraction * (second - first)
+
+
+def _measure(posterior: Posterior) -> tuple[Array, Array, Array, Array]:
+    """At each observed pixel: the smoothed data, their slope, a band-pass, and the noise's sd."""
     noise, link = posterior.noise, posterior.link
     expected = posterior.blurred(posterior.image(posterior.start))
     information = np.broadcast_to(noise.information(expected), expected.shape)
@@ -58,4 +71,5 @@ def _measure(posterior: Posterior) -> tuple[Array, Array, Array]:
     # Saturated pixels are all that some windows have.
     judged = seen.any(axis=0, keepdims=True) | ~seen.any()
     detail = data - smoothed(data, 12)
-    return np.sqrt(squares[judged]), sd[seen] if seen.any() else np.full(1, 1e-2), detail[judged]
+    sd = sd[seen] if seen.any() else np.full(1, 1e-2)
+    return data[judged], np.sqrt(squares[judged]), detail[judged], sd

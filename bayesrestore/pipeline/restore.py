@@ -16,8 +16,9 @@ from bayesrestore.inference.workers import Workers
 from bayesrestore.model.priors.base import Prior
 from bayesrestore.model.priors.catalogue import build_prior
 from bayesrestore.pipeline.assemble import solve_all
-from bayesrestore.pipeline.check import check_recipe, with_method
+from bayesrestore.pipeline.check import check_recipe
 from bayesrestore.pipeline.layout import Layout
+from bayesrestore.pipeline.method import with_method
 from bayesrestore.pipeline.model import Model
 from bayesrestore.pipeline.observation import Loader, Remarks
 from bayesrestore.pipeline.observe import Observed, observe
