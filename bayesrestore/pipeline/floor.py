@@ -16,11 +16,11 @@ from bayesrestore.model.posterior import Posterior
 from bayesrestore.pipeline.grid import smoothed
 
 SLOPE_SHARE = 0.52
-BLURRED_SLOPE_SHARE = 1.0  # a blur hides fine detail, and the floor stands in for it
+BLURRED_SLOPE_SHARE = 1.05  # a blur hides fine detail, and the floor stands in for it
 NOISE_SHARE = 0.09
 # Bright detail on a dark ground, as in fluorescence, is smoother than a photograph. The ground is
 # the median's place in the image's range, and the skew is that of a band-pass.
-EMISSION_GROUND, EMISSION_SKEW, EMISSION_SHARE = (0.25, 0.4), (0.3, 0.7), 0.45
+EMISSION_GROUND, EMISSION_SKEW, EMISSION_SHARE = (0.2, 0.26), (0.5, 0.9), 0.4
 # Point sources would dominate the mean slope, and faint ones must not be smoothed away.
 STAR_SKEW, STAR_NOISE_SHARE = (1.8, 3.2), 0.8
 
