@@ -230,6 +230,7 @@ def cells(count=5):
         options = {"prior": prior, "solver": solver, "sigma": 5, "jobs": 1}
         options |= trained if prior != "tv" else {}
         first = timed(restore, images[0], "inpaint", iterations=8, **options)[1]
+        options |= {"iterations": 1000} if prior == "flow" else {}
         rows = []
         for image, truth in zip(images, truths, strict=True):
             result, seconds = timed(restore, image, "inpaint", **options)
