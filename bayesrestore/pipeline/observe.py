@@ -70,9 +70,8 @@ def observe(image: Image, recipe: Recipe, load: Loader, remarks: Remarks) -> Obs
         planes = [in_light(plane, curve) for plane in planes]
     if recipe.psf and recipe.task != "poisson":
         for number, (plane, noise) in enumerate(zip(planes, psf_noises, strict=True)):
-            sky = 0.0 if curve else find_sky(plane)  # nothing in a photograph is below black
             least = _least_transfer(image, plane, noise, remarks)
-            planes[number] = replace(plane, sky=sky, least_transfer=least)
+            planes[number] = replace(plane, sky=find_sky(plane), least_transfer=least)
     resolved = {"transfer": transfer}
     if level is not None or not recipe.crop:  # the rest of the image may yet be saturated
         resolved["noise.saturation"] = "none" if level is None else level
