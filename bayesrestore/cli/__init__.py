@@ -13,7 +13,7 @@ from typing import Any, NoReturn
 import click
 
 from bayesrestore import __version__, cluster
-from bayesrestore.cli import calibrate, compare, draw, info, psf, restore, signals, simulate
+from bayesrestore.cli import calibrate, compare, draw, info, psf, restore, signals, simulate, train
 from bayesrestore.errors import RecipeError
 
 _BLAS_THREAD_VARIABLES = ("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
@@ -69,6 +69,7 @@ cli.add_command(restore.run)
 cli.add_command(compare.compare)
 cli.add_command(simulate.simulate)
 cli.add_command(calibrate.calibrate)
+cli.add_command(train.train)
 cli.add_command(draw.draw)
 cli.add_command(psf.psf)
 cli.add_command(info.info)
