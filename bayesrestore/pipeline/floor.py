@@ -6,7 +6,6 @@ the image's mean slope and the noise. The constants were fitted for nominal cove
 outside the training set.
 """
 
-import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -15,14 +14,14 @@ from bayesrestore.arrays import Array
 from bayesrestore.model.posterior import Posterior
 from bayesrestore.pipeline.grid import smoothed
 
-SLOPE_SHARE = 0.52
-BLURRED_SLOPE_SHARE = 1.05  # a blur hides fine detail, and the floor stands in for it
-NOISE_SHARE = 0.09
+SLOPE_SHARE = 0.45
+HIDDEN_SLOPE_SHARE = 0.8  # a blur or a wide hole hides fine detail: the floor stands in for it
+NOISE_SHARE = 0.075
 # Bright detail on a dark ground, as in fluorescence, is smoother than a photograph. The ground is
 # the median's place in the image's range, and the skew is that of a band-pass.
 EMISSION_GROUND, EMISSION_SKEW, EMISSION_SHARE = (0.2, 0.26), (0.5, 0.9), 0.4
 # Point sources would dominate the mean slope, and faint ones must not be smoothed away.
-STAR_SKEW, STAR_NOISE_SHARE = (1.8, 3.2), 0.8
+STAR_SKEW, STAR_NOISE_SHARE = (1.8, 3.2), 0.7
 
 
 def floor_level(windows: Sequence[Posterior]) -> float:
@@ -35,13 +34,18 @@ def floor_level(windows: Sequence[Posterior]) -> float:
     emission = _ramp(skew, EMISSION_SKEW) * (1 - _ramp(ground, EMISSION_GROUND))
     stars = _ramp(skew, STAR_SKEW)
 
-    blur = windows[0].blur
-    passed = 1.0 if blur is None else float(blur.power.mean() / blur.power.max())
-    share = _blend(BLURRED_SLOPE_SHARE, SLOPE_SHARE, passed) * _blend(1, EMISSION_SHARE, emission)
+    hidden = float(np.mean([_hidden(window) for window in windows]))
+    share = _blend(SLOPE_SHARE, HIDDEN_SLOPE_SHARE, hidden) * _blend(1, EMISSION_SHARE, emission)
     slope = _blend(slopes.mean(), np.quantile(slopes, 0.75), stars)
-    return math.hypot(
-        share * slope, _blend(NOISE_SHARE, STAR_NOISE_SHARE, stars) * np.median(noise)
-    )
+    return float(share * slope + _blend(NOISE_SHARE, STAR_NOISE_SHARE, stars) * np.median(noise))
+
+
+def _hidden(posterior: Posterior) -> float:
+    """The share of frequencies lost to blur, or of missing pixels with no observed neighbour."""
+    blur, seen = posterior.blur, posterior.noise.seen[posterior.frame]
+    blurred = 0.0 if blur is None else 1 - float(blur.power.mean() / blur.power.max())
+    deep = np.count_nonzero(smoothed(seen.astype(np.float32)) == 0)
+    return max(blurred, deep / max(np.count_nonzero(~seen), 1))
 
 
 def _ramp(value: float, ends: tuple[float, float]) -> float:

@@ -15,10 +15,8 @@ from bayesrestore.recipe.schema import Recipe
 
 # The curvature on the noise floor, in units of the floor's precision, over a safe step squared.
 STIFFNESS = 1.2
-# In a volume the planes give up some of their strength to Student-t experts on differences in z.
-PLANE_SHARE = 0.7
-AXIAL_EXPONENT = 1.0
-AXIAL_SCALE = 3.0
+# A volume adds log(1 + (d / AXIAL_SCALE)²) for each difference d along z, in floors.
+AXIAL_SCALE = 10.0
 
 
 @dataclass(frozen=True)
@@ -46,7 +44,7 @@ class Experts(Prior):
         curvature = floor_precision(plane)
         if axial > 0:
             depth = fourier.laplacian_spectrum(shape, (1.0, 0.0, 0.0))
-            curvature = PLANE_SHARE * curvature + 2 * AXIAL_EXPONENT * depth / self._axial_scale**2
+            curvature = curvature + 2 * depth / self._axial_scale**2
         gains = np.sum(OPPONENT[:2] ** 2, axis=1) if shape[0] == 3 else np.ones(1, np.float32)
         return STIFFNESS * self.weight**2 * curvature * gains.reshape(-1, *[1] * (len(shape) - 1))
 
@@ -73,12 +71,12 @@ class Experts(Prior):
         for z in range(channels.shape[1]):
             plane = np.ascontiguousarray(channels[:, z])
             pull = np.zeros_like(plane)
-            total += PLANE_SHARE * energy(network, plane, pull)
+            total += energy(network, plane, pull)
             rise = (plane - channels[:, z - 1]) / scale
             spread = 1 + rise * rise
-            total += AXIAL_EXPONENT * float(np.log(spread).sum(dtype=np.float64))
-            rise *= 2 * AXIAL_EXPONENT / scale / spread
-            slopes[:, z] += PLANE_SHARE * pull + rise
+            total += float(np.log(spread).sum(dtype=np.float64))
+            rise *= 2 / scale / spread
+            slopes[:, z] += pull + rise
             slopes[:, z - 1] -= rise
         return total
 
