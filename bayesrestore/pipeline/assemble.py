@@ -138,7 +138,8 @@ def _fit(
     if (space := address_space() - THREAD_SPACE) < maps:
         raise InputError(
             f"its maps need {describe_bytes(maps)} of address space, and ulimit -v leaves "
-            f"{describe_bytes(max(space, 0))}. Raise that limit, and cap the run with --memory instead."
+            f"{describe_bytes(max(space, 0))}. Raise that limit, and cap the run with "
+            "--memory instead."
         )
     if folder is not None:
         # The result, the maps that it is written from, and the finished pieces.

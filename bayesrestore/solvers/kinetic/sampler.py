@@ -104,9 +104,10 @@ class Kinetic(Sampler[KineticState]):
         watched = sum(state.watched for state in states)
         factor, drifting, size = caution, False, states[0].x.size
         if caution == 1 and watched:
-            factor = self._step_factor(states, watched)
             drift = abs(sum(state.descent for state in states)) / len(states)
             drifting = drift > STEADY_DRIFT * size + 4 * math.sqrt(size)
+            # A chain that is still falling from its start is hot at any step.
+            factor = self._step_factor(states, watched) if drift < 2 * size + 10 else 1.0
         old_step, old_duration = self.step_size, self.duration
         if caution < 1:
             self.longest_step = 1.3 * caution * old_step
