@@ -130,14 +130,14 @@ class Censoring:
     def value(self, blurred: Array) -> float:
         from scipy.special import log_ndtr
 
-        return float(-log_ndtr(self._excess(blurred)).sum(dtype=np.float64))
+        return float(-log_ndtr(self.excess(blurred)).sum(dtype=np.float64))
 
     def gradient(self, blurred: Array) -> Array:
         """At the pixels in `index`."""
         from scipy.special import erfcx
 
-        hazard = np.sqrt(2 / np.pi) / erfcx(-self._excess(blurred) / np.sqrt(2))
+        hazard = np.sqrt(2 / np.pi) / erfcx(-self.excess(blurred) / np.sqrt(2))
         return -hazard / self.sd
 
-    def _excess(self, blurred: Array) -> Array:
+    def excess(self, blurred: Array) -> Array:
         return (blurred.reshape(-1)[self.index] - self.level) / self.sd

@@ -55,6 +55,13 @@ class Posterior:
             gradient = self.blur.adjoint(gradient)
         return gradient if slope is None else gradient * slope
 
+    def residual(self, blurred: Array) -> Array:
+        """In noise sd, and NaN where nothing was seen. A saturated pixel can only fall short."""
+        residual = np.where(self.noise.seen, self.noise.residual(blurred), np.nan)
+        if self.censoring is not None:
+            residual.flat[self.censoring.index] = np.maximum(-self.censoring.excess(blurred), 0)
+        return residual
+
     def misfit(self, blurred: Array) -> float:
         censored = 0.0 if self.censoring is None else self.censoring.value(blurred)
         return self.noise.value(blurred) + censored

@@ -88,8 +88,10 @@ def solve(
         return array[(..., *posterior.frame)][(..., *inner)]
 
     def estimate_maps(image: Array, blurred: Array) -> dict[str, Array]:
-        residual = np.where(posterior.noise.seen, posterior.noise.residual(blurred), np.nan)
-        return {"restored": units.stored(core(image)), "residual": core(residual)}
+        return {
+            "restored": units.stored(core(image)),
+            "residual": core(posterior.residual(blurred)),
+        }
 
     index = core(np.arange(posterior.start.size).reshape(posterior.shape))
     sums, as_fluxes = _flux_meter(piece, index)
