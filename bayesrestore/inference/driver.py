@@ -19,7 +19,7 @@ from bayesrestore.solvers.base import Findings, Sampler
 DEFAULT_ESS = 68
 DEFAULT_CHAINS = 4
 LINEAGES = 2  # chains that burn in; the others start as their copies
-FIRST_WINDOW = 16
+FIRST_WINDOW, PATIENT_WINDOW = 16, 800
 TRACE_LENGTH = 2048
 LONGEST_BLOCK = 2000  # steps of each chain between two checks
 LONGEST_SLICE = 64  # and between two chances to save
@@ -159,7 +159,8 @@ def _burn_in(
         states = [chain.state for chain in members]
         done += window
         time = window * len(states) / sampler.agree(chains.diagnose(subject).ess_mean)
-        settled = sampler.adapt(states, time)
+        # A tuning that still wanders after so long is only following noise.
+        settled = sampler.adapt(states, time) or window > max(PATIENT_WINDOW, 50 * time)
         if plan.burn_in is None and settled and window > 2 * FIRST_WINDOW and window >= 4 * time:
             break
     sampler.freeze(sampler.tuning)

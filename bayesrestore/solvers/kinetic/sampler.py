@@ -225,7 +225,7 @@ class ExactKinetic(Kinetic):
         self._launch(state, rng)
         while state.steps_left:
             self._advance(state)
-        before = state.potential
+        before, descent = state.potential, state.descent
         change = self._land(state)
         chance = math.exp(-max(change, 0)) if math.isfinite(change) else 0.0
         state.acceptance += chance
@@ -234,7 +234,7 @@ class ExactKinetic(Kinetic):
             state.x = self.dynamics.pixels(state.position)
         else:
             self._return_to_origin(state)
-            state.potential = before
+            state.potential, state.descent = before, descent
         return state
 
     def report(self, states: Sequence[KineticState]) -> dict[str, Any]:
