@@ -31,8 +31,7 @@ class Visit(NamedTuple):
     """Time averages over one round of one chain, and where it ended."""
 
     mean: Array
-    pull: Array  # the prior's gradient
-    imbalance: float  # x · the likelihood's gradient
+    pull: Array  # the prior's gradient, with the wall's if there is one
     blurred: Array
     misfit_gradient: Array
 
@@ -47,7 +46,7 @@ class _Walker:
         posterior = self.sampler.posterior
         mean, pull, scratch = (np.zeros(posterior.shape, np.float32) for _ in range(3))
         looks = range(steps - 1, steps // 2 - 1, -4)
-        imbalance = 0.0
+        speed = self.sampler.dynamics.mobility.diagonal
         with np.errstate(all="ignore"):
             for step in range(steps):
                 self.state = self.sampler.step(self.state, self.rng)
@@ -57,11 +56,11 @@ class _Walker:
                     posterior.prior.gradient(x, scratch)
                     mean += x
                     pull += scratch
-                    blurred = posterior.blurred(posterior.image(x))
-                    force = posterior.misfit_gradient(blurred)
-                    imbalance += _dot(blurred, force)
-        count = len(looks)
-        return Visit(mean / count, pull / count, imbalance / count, blurred.copy(), force)
+                    if posterior.nonnegative and speed is not None:
+                        pull -= _wall_force(x, 2 * np.sqrt(speed))
+            blurred = posterior.blurred(posterior.image(self.state.x)).copy()
+            force = posterior.misfit_gradient(blurred)
+        return Visit(mean / len(looks), pull / len(looks), blurred, force)
 
 
 def estimate_scale(
@@ -83,16 +82,18 @@ def estimate_scale(
         rngs = (stream(*key, TUNING_PHASE, place, twin) for twin in range(2))
         walkers += [_Walker(sampler, sampler.init(), rng) for rng in rngs]
 
-    path = [0.0]
+    path, stride = [0.0], 0.7
     for done in range(rounds):
         visits = workers.map(lambda walker: walker.visit(int(length), workers), walkers)
-        sums = np.sum([_evidence(w, *visits[2 * i : 2 * i + 2]) for i, w in enumerate(windows)], 0)
+        sums = np.sum(list(map(_evidence, visits[::2], visits[1::2])), 0)
         if not np.isfinite(sums).all():
             raise DivergenceError("no weight could be estimated. Give --weight.")
         determined, pull = sums
         # The added 1 stops a featureless image from driving the scale to infinity at full speed.
         change = 0.6 * math.log((max(determined, 0) + 1) / (max(pull, 0) + 1))
-        path.append(path[-1] + (min(max(change, -0.7), 0.7) if done else 0.0))
+        if done and change * (path[-1] - path[-2]) < 0:  # it overshot
+            stride *= 0.6
+        path.append(path[-1] + (min(max(change, -stride), stride) if done else 0.0))
         progress((done + 1) / rounds)
         if done >= 4 and abs(path[-1] - path[-3]) < SETTLED:
             break
@@ -106,19 +107,16 @@ def estimate_scale(
     return math.exp((path[-1] + path[-2]) / 2)
 
 
-def _evidence(posterior: Posterior, first: Visit, second: Visit) -> tuple[float, float]:
+def _evidence(first: Visit, second: Visit) -> tuple[float, float]:
     """The determined modes and the prior's pull, from two independent chains."""
     spread = first.blurred - second.blurred
     determined = _dot(spread, first.misfit_gradient - second.misfit_gradient) / 2
-    # A wall pulls too, and only the likelihood feels their sum. That estimate is much the noisier.
-    if posterior.nonnegative and _touches_wall(first.mean, second.mean):
-        return determined, determined - (first.imbalance + second.imbalance) / 2
     return determined, (_dot(first.mean, second.pull) + _dot(second.mean, first.pull)) / 2
 
 
-def _touches_wall(first: Array, second: Array) -> bool:
-    spread = np.abs(first - second).mean()
-    return bool(np.mean(np.minimum(first, second) < spread) > 0.1)
+def _wall_force(x: Array, width: Array) -> Array:
+    """A wall at zero pushes with the density there, which this estimates free of its slope."""
+    return np.where(x < width, (4 - 6 * x / width) / width, 0)
 
 
 def _dot(a: Array, b: Array) -> float:

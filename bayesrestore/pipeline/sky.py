@@ -36,11 +36,12 @@ def _level_floor(light: Array, part: Observation) -> float | None:
     sigma = float(np.median(np.broadcast_to(part.sigma, light.shape)[np.isfinite(light)]))
     darkest, low, median = np.quantile(levels[known], [0.002, 0.03, 0.5])
     level = known & (np.abs(levels - low) < sigma)
+    if np.count_nonzero(level) < max(LEAST_LEVEL_SHARE * known.sum(), FEWEST_TILES):
+        return None
     floor = float(np.median(levels[level]))
     peak = float(np.nanmax(light)) - floor
-    is_level = np.count_nonzero(level) >= max(LEAST_LEVEL_SHARE * known.sum(), FEWEST_TILES)
     has_sources = peak > max(LEAST_PEAK * sigma, (median - floor) / MOST_MEDIAN)
-    if not (is_level and has_sources and darkest > floor - 2.5 * sigma):
+    if not (has_sources and darkest > floor - 2.5 * sigma):
         return None
     # A PSF's wings lift the ground between the sources, and that haze is theirs.
     excess = np.nan_to_num(light - floor).astype(np.float32)

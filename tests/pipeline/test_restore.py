@@ -73,9 +73,10 @@ def test_units_change_nothing(scale, offset):
 def test_an_open_frame_does_not_wrap_and_is_less_sure_at_its_border():
     truth = np.repeat(np.linspace(0, 200, 64)[None], 48, axis=0)
     y = noisy(ndimage.uniform_filter(truth, 5)[:, 8:-8], 0.5)
-    result = restore(y, psf="box:5", prior="tv", weight=0.3, sigma=0.5, ess=300)
+    result = restore(y, psf="box:5", prior="tv", weight=0.1, sigma=0.5)
     assert np.abs((result.restored - truth[:, 8:-8]).mean(axis=0)).max() < 2
-    assert result.std[:, [0, -1]].mean() > 1.02 * result.std[:, 20:28].mean()
+    edge, middle = (result.std[:, columns].mean() for columns in ([0, -1], slice(20, 28)))
+    assert edge > 1.03 * middle
 
 
 def test_holes_get_wider_intervals_however_they_are_marked():
@@ -121,10 +122,12 @@ def test_saturated_pixels_count_as_at_least_their_level():
 
 
 def test_photons_keep_their_flux_and_their_sign():
-    counts = np.random.default_rng(0).poisson(scene().clip(0) / 300)
+    counts = np.random.default_rng(0).poisson(scene((80, 96)).clip(0) / 300)
     result = restore(counts, "poisson", prior="tv")
     assert result.lower.min() >= 0
-    assert result.restored.sum() == pytest.approx(counts.sum(), rel=0.04)
+    # Against the wall, the sampler's heat of 1.2% lifts each pixel by that share of a photon.
+    allowed = 0.012 * counts.size + np.sqrt(counts.sum())
+    assert result.restored.sum() == pytest.approx(counts.sum(), abs=allowed)
 
 
 @pytest.mark.parametrize("shape", [(1, 1), (1, 7), (7, 1), (9,), (2, 2, 3), (2, 1, 5, 6)])

@@ -148,9 +148,11 @@ def test_unadjusted_total_variation_is_within_3_percent_of_the_exact_sampler():
 def test_velocities_have_the_mobility_as_their_covariance(colours):
     shape, rng = (colours, 4, 5), stream(0)
     rough = fourier.laplacian_spectrum(shape)
-    spectrum = np.concatenate([1 / (1 + rough), 1 / (4 + rough)])[: min(colours, 2)]
+    spectrum = np.concatenate([1 / (1 + rough), 1 / (4 + rough)])[[0, 1, 1][:colours]]
     diagonal = rng.random(shape, np.float32)
-    mobility = Mobility(shape, spectrum, diagonal, (Layer(np.exp(-rough), 3 * diagonal),))
+    mobility = Mobility(
+        shape, spectrum, diagonal, (Layer(np.exp(-rough), 3 * diagonal),), colours == 3
+    )
     basis = np.eye(diagonal.size, dtype=np.float32).reshape(-1, *shape)
     matrix = np.array([mobility.apply(e).ravel() for e in basis])
     draws = np.array([mobility.draw(rng).ravel() for _ in range(4000)])
@@ -169,4 +171,5 @@ def test_white_noise_is_standard_normal():
 
 def test_an_unstable_step_is_a_failure_not_a_result():
     with pytest.raises(DivergenceError, match="step"):
-        run(Kinetic(gaussian_problem(blurred=True, holed=False), step=5.0), 50)
+        sampler = Kinetic(gaussian_problem(blurred=True, holed=False), step=5.0)
+        sample(sampler, Subject(probes=[np.arange(9)]), Plan(iterations=800))

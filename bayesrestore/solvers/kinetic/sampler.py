@@ -35,9 +35,10 @@ MOST_STEPS = 200  # in a trajectory
 class KineticState(Particle):
     steps_left: int = 0
     trajectories: int = 0
-    caution: float = 1.0  # halved, with the step, whenever a trajectory blows up in burn-in
-    origin: Array | None = None  # the position at the launch, while energies are being watched
+    caution: float = 1.0  # shortens this chain's step whenever a trajectory blows up
+    origin: Array | None = None  # the position at the launch
     potential: float = math.nan  # there
+    last_descent: float = math.inf  # how far the potential moved in burn-in's last trajectory
     launch_kinetic: float = 0.0
     # Sums over the trajectories since the last adaptation:
     watched: int = 0
@@ -91,11 +92,16 @@ class Kinetic(Sampler[KineticState]):
         if state.steps_left == 0:
             self._launch(state, rng)
         self._advance(state)
-        if state.steps_left == 0 and self.watching:
-            tolerable = state.x.size + 10 + abs(state.potential) / 2
+        size = state.x.size
+        if not self.watching:
+            # A rare step into a very stiff place, such as under a bright pixel, flings it far away.
+            if not state.work < 8 * math.sqrt(size) + size / 10 + 20 + 3 * state.last_descent:
+                self._back_off(state, 0.85)
+                state.last_descent = 1.5 * state.last_descent + 10  # in case it is truly falling
+        elif state.steps_left == 0:
+            tolerable = size + 10 + abs(state.potential) / 2
             if not self._land(state) < tolerable:
-                self._return_to_origin(state)
-                state.caution /= 1 if self.step_is_fixed else 2
+                self._back_off(state, 0.5)
             self._measure_softness(state)
         return state
 
@@ -181,7 +187,7 @@ class Kinetic(Sampler[KineticState]):
         duration *= rng.uniform(0.7, 1.3)
         state.steps_left = max(round(duration), 1)
         state.trajectories += 1
-        state.origin = state.position.copy() if self.watching else None
+        state.origin = state.position.copy()
         if self.watching and math.isnan(state.potential):
             state.potential = self.posterior.value(self.dynamics.pixels(state.position))
         self.dynamics.launch(state, step / 2, rng)
@@ -201,8 +207,14 @@ class Kinetic(Sampler[KineticState]):
         state.watched += 1
         state.heat += change
         state.descent += state.potential - potential
+        state.last_descent = abs(state.potential - potential) if math.isfinite(change) else 0.0
         state.potential = potential
         return change
+
+    def _back_off(self, state: KineticState, factor: float) -> None:
+        if not self.step_is_fixed:
+            self._return_to_origin(state)
+            state.steps_left, state.caution = 0, state.caution * factor
 
     def _return_to_origin(self, state: KineticState) -> None:
         assert state.origin is not None
