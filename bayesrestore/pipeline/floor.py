@@ -26,18 +26,34 @@ STAR_SKEW, STAR_NOISE_SHARE = (1.8, 3.2), 0.7
 
 def floor_level(windows: Sequence[Posterior]) -> float:
     """The floor's standard deviation, in the units of the field that the prior acts on."""
-    measured = zip(*map(_measure, windows), strict=True)
-    values, slopes, detail, noise = (np.concatenate(each).astype(float) for each in measured)
+    values, slopes, detail, noise = _pooled(windows)
+    emission, stars = _character(values, detail)
+    hidden = float(np.mean([_hidden(window) for window in windows]))
+    share = _blend(SLOPE_SHARE, HIDDEN_SLOPE_SHARE, hidden) * _blend(1, EMISSION_SHARE, emission)
+    slope = _blend(float(slopes.mean()), float(np.quantile(slopes, 0.75)), stars)
+    return float(share * slope + _blend(NOISE_SHARE, STAR_NOISE_SHARE, stars) * np.median(noise))
+
+
+def emission_share(windows: Sequence[Posterior]) -> float:
+    """From 0 for a photograph to 1 for light sources on a dark ground."""
+    values, _, detail, _ = _pooled(windows)
+    return max(_character(values, detail))
+
+
+def _pooled(windows: Sequence[Posterior]) -> list[Array]:
+    return [
+        np.concatenate(each).astype(float) for each in zip(*map(_measure, windows), strict=True)
+    ]
+
+
+def _character(values: Array, detail: Array) -> tuple[float, float]:
+    """How much the image is like fluorescence, and like a star field, from 0 to 1."""
     low, middle, high = np.quantile(values, [0.01, 0.5, 0.995])
     ground = (middle - low) / (high - low + 1e-30)
     skew = np.mean(detail**3) / (np.mean(detail**2) ** 1.5 + 1e-30)
     emission = _ramp(skew, EMISSION_SKEW) * (1 - _ramp(ground, EMISSION_GROUND))
     stars = _ramp(skew, STAR_SKEW)
-
-    hidden = float(np.mean([_hidden(window) for window in windows]))
-    share = _blend(SLOPE_SHARE, HIDDEN_SLOPE_SHARE, hidden) * _blend(1, EMISSION_SHARE, emission)
-    slope = _blend(slopes.mean(), np.quantile(slopes, 0.75), stars)
-    return float(share * slope + _blend(NOISE_SHARE, STAR_NOISE_SHARE, stars) * np.median(noise))
+    return emission, stars
 
 
 def _hidden(posterior: Posterior) -> float:
@@ -45,7 +61,7 @@ def _hidden(posterior: Posterior) -> float:
     blur, seen = posterior.blur, posterior.noise.seen[posterior.frame]
     blurred = 0.0 if blur is None else 1 - float(blur.power.mean() / blur.power.max())
     deep = np.count_nonzero(smoothed(seen.astype(np.float32)) == 0)
-    return max(blurred, deep / max(np.count_nonzero(~seen), 1))
+    return max(blurred, int(deep) / max(int(np.count_nonzero(~seen)), 1))
 
 
 def _ramp(value: float, ends: tuple[float, float]) -> float:

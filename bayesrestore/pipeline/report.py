@@ -10,6 +10,7 @@ import numpy as np
 
 from bayesrestore import __version__
 from bayesrestore.inference.diagnostics import Diagnostics, worst
+from bayesrestore.pipeline.bounds import STATEMENT
 from bayesrestore.pipeline.misfit import judge_misfit
 from bayesrestore.pipeline.observation import Remarks
 from bayesrestore.pipeline.solve import Record
@@ -69,6 +70,8 @@ def run_report(records: Sequence[Record], recipe: Recipe, remarks: Remarks) -> d
 def image_report(records: Sequence[Record], recipe: Recipe, remarks: Remarks) -> dict[str, Any]:
     weight = None if recipe.prior.weight == "auto" else recipe.prior.weight
     report: dict[str, Any] = {"prior": recipe.prior.name, "weight": weight}
+    if recipe.prior.calibrated:
+        report["bounds_correction"] = STATEMENT
     if recipe.prior.name == "denoiser":
         report |= {"denoiser": recipe.denoiser.name, "device": recipe.device}
     report |= {"psf": recipe.psf, "psf_error": recipe.psf_error, "transfer": recipe.transfer}

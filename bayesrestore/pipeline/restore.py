@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
+from bayesrestore.arrays import Array
 from bayesrestore.errors import InputError
 from bayesrestore.files.image import Image
 from bayesrestore.files.metrics import score
@@ -16,6 +17,7 @@ from bayesrestore.inference.workers import Workers
 from bayesrestore.model.priors.base import Prior
 from bayesrestore.model.priors.catalogue import build_prior
 from bayesrestore.pipeline.assemble import solve_all
+from bayesrestore.pipeline.bounds import correct_bounds, is_calibrated
 from bayesrestore.pipeline.check import check_recipe
 from bayesrestore.pipeline.layout import Layout
 from bayesrestore.pipeline.method import with_method
@@ -31,7 +33,7 @@ from bayesrestore.pipeline.resources import ALONE, Resources
 from bayesrestore.pipeline.solve import Piece, default_ess
 from bayesrestore.pipeline.tables import join_tables
 from bayesrestore.pipeline.transfer import store_maps
-from bayesrestore.pipeline.weight import estimate_weight
+from bayesrestore.pipeline.weight import estimate_emission, estimate_weight
 from bayesrestore.recipe.build import revise
 from bayesrestore.recipe.schema import Recipe
 from bayesrestore.solvers.catalogue import find_solver
@@ -70,6 +72,8 @@ def restore_image(
     if recipe.task == "inpaint" and all(p.seen_count == p.values.size for p in observed.planes):
         remarks.warn("No pixel is missing, so the image was only denoised. Mark holes with --mask.")
 
+    # The correction was learned on planes, not volumes.
+    calibrated = is_calibrated(recipe) and len(layout.space) == 2
     # Sampling starts afresh from the resolved recipe, so that running that recipe repeats it.
     tuned = TUNING_SHARE if recipe.prior.weight == "auto" else 0.0
     with _naming(image):
@@ -80,6 +84,11 @@ def restore_image(
         pieces = cut_pieces(observed, models, regions, recipe, levels, resources.ranks)
         stage = Stage(progress, "sampling", tuned, 1)
         maps, records = solve_all(pieces, layout, recipe, workers, stage, checkpoint, resources)
+    calibrated = calibrated and "std" in maps
+    if calibrated:
+        _correct(maps, observed, models, recipe.level, levels)
+    if calibrated or recipe.prior.calibrated:
+        recipe = revise(recipe, {"prior.calibrated": calibrated})
     if observed.curve:
         store_maps(maps, observed.curve)
     if recipe.holes_only:
@@ -133,6 +142,24 @@ def _naming(image: Image) -> Iterator[None]:
         if str(error).startswith(image.name):
             raise
         raise type(error)(f"{image.name}: {error}") from error
+
+
+def _correct(
+    maps: dict[str, Array],
+    observed: Observed,
+    models: list[Model],
+    level: float,
+    others: Sequence[float],
+) -> None:
+    layout = observed.layout
+    suffixes = {"": level} | {f" {at}": at for at in others}
+    for index, plane, model in zip(layout.planes, observed.planes, models, strict=True):
+        own = {name: layout.plane(maps[name], index) for name in ("restored", "std")}
+        intervals = [
+            (at, layout.plane(maps[f"lower{end}"], index), layout.plane(maps[f"upper{end}"], index))
+            for end, at in suffixes.items()
+        ]
+        correct_bounds(intervals, own, plane, model, estimate_emission(plane, model))
 
 
 def _prior(recipe: Recipe, observed: Observed, load: Loader) -> Prior:

@@ -25,6 +25,10 @@ class PriorSettings(Section, frozen=True, kw_only=True):
         Literal["evidence", "sapg"] | None,
         Meta(description="How `weight: auto` seeks the marginal likelihood's maximum."),
     ] = None
+    calibrated: Annotated[
+        bool | None,
+        Meta(description="Correct the bounds of `experts`. Left out: if its weight is automatic."),
+    ] = None
     smoothing: Annotated[
         NonNegative | None,
         Meta(description="ε in the smoothed `tv`, Σ sqrt(‖∇x‖² + ε²), in the input's units."),
