@@ -87,4 +87,5 @@ def correct_bounds(
             )
             least = np.minimum(lower[band], part(support))
             lower[band] = np.maximum(lower[band] + change * (lower[band] - centre), least)
-            upper[band] += change * (upper[band] - centre)
+            # A long tail can put the mean above the upper bound.
+            upper[band] = np.maximum(upper[band] + change * (upper[band] - centre), lower[band])
