@@ -89,7 +89,7 @@ def simulate(inputs: tuple[str, ...], **options: Any) -> None:
 
 def degradation(
     inputs: tuple[str, ...], options: dict[str, Any]
-) -> tuple["Recipe", dict[str, float | None]]:
+) -> tuple["Recipe", dict[str, Any]]:
     """The checked recipe, and the options that are not part of one. Takes those out."""
     from bayesrestore.pipeline.check import check_recipe
 

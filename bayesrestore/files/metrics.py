@@ -33,7 +33,7 @@ def score(
         error, missed = estimate[band][known] - true, np.nan_to_num(observed[band][known]) - true
         covered = 0
         if lower is not None and upper is not None:
-            covered = np.count_nonzero((lower[band][known] <= true) & (true <= upper[band][known]))
+            covered = int(np.sum((lower[band][known] <= true) & (true <= upper[band][known])))
         sums += true.size, true @ true, error @ error, missed @ missed, np.abs(error).sum(), covered
         low, high = true.min(initial=low), true.max(initial=high)
     power, squared_error, squared_miss, mae, coverage = sums[1:] / sums[0]

@@ -8,7 +8,12 @@ from bayesrestore.kernels.jit import kernel
 
 @kernel
 def kick_and_drift(
-    position: Array, velocity: Array, gradient: Array, response: Array, kick: float, drift: float
+    position: Array,
+    velocity: Array,
+    gradient: Array,
+    response: Array,
+    kick: np.float32,
+    drift: np.float32,
 ) -> float:
     """Apply response = mass⁻¹ · gradient, then move. Returns the kinetic energy gained."""
     power = np.float32(0)
@@ -29,8 +34,8 @@ def kick_and_drift_on_springs(
     mobility: Array,
     spring: Array,
     pull: Array,
-    kick: float,
-    drift: float,
+    kick: np.float32,
+    drift: np.float32,
 ) -> None:
     """The same for a diagonal mass, with the force `pull - spring * position` added."""
     for i in range(position.size):

@@ -30,8 +30,8 @@ def estimate_psfs(
         values = _blurred_by(index, len(names), layout, masked, curve)
         try:
             found = estimate_width(values, parse_psf(names[index]).family, None)
-        except InputError as error:
-            raise InputError(f"{layout.image.name}: {error}") from None
+        except InputError as failure:
+            raise InputError(f"{layout.image.name}: {failure}") from None
         names[index], errors[index] = found.text, float(f"{found.standard_error:.2g}")
         remarks.note(f"The blur was estimated from the image as {found.text}.")
         if found.standard_error > VAGUE * found.width:

@@ -93,7 +93,8 @@ def _levelled(
 
     The fixed pattern of any map would pass for noise, so it is taken out.
     """
-    layers, typical = [], {}
+    layers = []
+    typical: dict[str, float] = {}
     for part in parts:
         maps = {key: getattr(part.camera, key)[colour] for key in OPTIONS}
         typical = typical or {key: _median(each) for key, each in maps.items()}

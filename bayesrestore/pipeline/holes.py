@@ -25,7 +25,7 @@ def across_holes(plane: Observation, tile: Tile, margin: int, periodic: bool) ->
     wide = around(tile.core, WIDEST_EXTRA, shape, periodic)
     seen = plane.cut(wide.window).seen
     release(plane.values)
-    seen = seen.reshape(-1, *seen.shape[-2:]).any(axis=0)
+    seen = np.logical_or.reduce(seen.reshape(-1, *seen.shape[-2:]))
     rows, columns = wide.core_in_window[-2:]
     if not seen.any():
         return tile
@@ -48,7 +48,7 @@ def cores_over_holes(plane: Observation) -> Iterator[Window]:
     height, width = plane.values.shape[1:]
     for top in range(0, height, SCRATCH_TILE):
         strip = plane.cut((slice(top, min(top + SCRATCH_TILE, height)), slice(0, width)))
-        missing = ~strip.seen.all(axis=0)
+        missing = ~np.logical_and.reduce(strip.seen)
         for left in SCRATCH_TILE * np.flatnonzero(_any_in_cells(missing, SCRATCH_TILE)):
             cell = missing[:, left : left + SCRATCH_TILE]
             yield _span(cell.any(axis=1), top), _span(cell.any(axis=0), int(left))
@@ -63,7 +63,7 @@ def keep_observed(plane: Observation, maps: dict[str, Array], level: float) -> N
             np.broadcast_to(each, plane.values.shape)[band] if each.size > 1 else each
             for each in (plane.values, plane.masked, plane.background, plane.sigma)
         )
-        seen = np.isfinite(values) & ~masked
+        seen = np.isfinite(values) & np.logical_not(masked)
         light, sigma = np.subtract(values, background, dtype=np.float32), sigma.astype(np.float32)
         for name, whole in maps.items():
             kind, _, own_level = name.partition(" ")

@@ -1,7 +1,6 @@
 """How an image's axes fall into independent planes, colours and space."""
 
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, TypeVar
@@ -145,9 +144,7 @@ class Layout:
                 return np.broadcast_to(values.reshape(wanted), shape)
         return None
 
-    def pick(
-        self, setting: Setting | Sequence[Setting], number: int, key: str, *, by_colour: bool = True
-    ) -> list[Setting]:
+    def pick(self, setting: object, number: int, key: str, *, by_colour: bool = True) -> list[Any]:
         """One value for each colour of plane `number`, from a value or a list of them."""
         width = self.colours if by_colour else 1
         values: list[Any] = setting if isinstance(setting, list) else [setting]

@@ -88,8 +88,10 @@ class Observation:
         ]
 
         def part(array: Any) -> Any:
-            own = (at if n > 1 else [0] for at, n in zip(places, array.shape[1:], strict=True))
-            return array[np.ix_(range(len(array)), *own)]
+            own = (
+                at if n > 1 else at[:1] * 0 for at, n in zip(places, array.shape[1:], strict=True)
+            )
+            return array[np.ix_(np.arange(len(array)), *own)]
 
         excerpt = self._with_maps(part)
         release(self.values)

@@ -55,10 +55,13 @@ class Regions:
         numbers, slots = np.unique(by_colour.ravel(), return_inverse=True)
         weights = np.tile(self.weights[inside], len(index))
 
-        def sums(draw: Array) -> Array:
-            return np.bincount(slots, weights * draw.reshape(-1)[index.ravel()], numbers.size)
+        def total(terms: Array) -> Array:
+            return np.bincount(slots, terms, numbers.size).astype(float, copy=False)
 
-        return numbers, sums, np.bincount(slots, weights, numbers.size)
+        def sums(draw: Array) -> Array:
+            return total(weights * draw.reshape(-1)[index.ravel()])
+
+        return numbers, sums, total(weights)
 
 
 def load_regions(layout: Layout, recipe: Recipe, load: Loader) -> list[Regions | None]:

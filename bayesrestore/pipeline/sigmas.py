@@ -86,7 +86,9 @@ class _SigmaReader:
                 "be measured. Give the noise sd with --sigma."
             )
         self.settings.used["noise.sigma"] = [each or least for each in sigmas]
-        return [replace(p, sigma=np.where(p.sigma == 0, least, p.sigma)) for p in planes]
+        sds = (np.asarray(plane.sigma) for plane in planes)
+        pairs = zip(planes, sds, strict=True)
+        return [replace(plane, sigma=np.where(sd == 0, least, sd)) for plane, sd in pairs]
 
     def _estimate(self, plane: Observation, colour: int) -> float:
         sigma = estimate_sigma(plane.excerpt.with_gaps()[colour], plane.kernel_of(colour))

@@ -84,7 +84,7 @@ def solve(
     plan = replace(plan_of(recipe, piece.key), other_levels=piece.levels)
     workers = workers.for_size(posterior.start.size * max(posterior.prior.cost, 1))
 
-    def core(array: Array) -> Array:
+    def core(array: Any) -> Any:
         return array[(..., *posterior.frame)][(..., *inner)]
 
     def estimate_maps(image: Array, blurred: Array) -> dict[str, Array]:

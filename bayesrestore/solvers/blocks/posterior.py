@@ -18,7 +18,7 @@ class BlockPosterior(Posterior):
 
     @cached_property
     def halos(self) -> Halos:
-        return Halos(self.shape, self.blur and self.blur.kernel, self.neighbours)
+        return Halos(self.shape, self.blur.kernel if self.blur else None, self.neighbours)
 
     def blurred(self, image: Array) -> Array:
         return np.ascontiguousarray(self.halos.blur(self.halos.padded(image))[self.halos.inside])

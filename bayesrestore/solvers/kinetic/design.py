@@ -151,4 +151,4 @@ def _data_curvature(posterior: Posterior) -> tuple[Array, Array]:
 
 def _is_useful(gain: Array, speed: Array | np.float32, judged: tuple[slice, ...]) -> bool:
     helped = (gain > USEFUL_GAIN * speed)[judged]
-    return np.count_nonzero(helped) > 2e-4 * helped.size
+    return bool(helped.mean() > 2e-4)

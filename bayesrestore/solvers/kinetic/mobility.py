@@ -39,7 +39,7 @@ class Mobility:
 
     def apply(self, gradient: Array) -> Array:
         gradient = self.to_own_colours(gradient)
-        parts = []
+        parts: list[Spectrum] = []
         if self.spectrum is not None or self.layers:
             transformed = fourier.forward(gradient)
             parts = [] if self.spectrum is None else [self.spectrum * transformed]

@@ -126,7 +126,9 @@ class Kinetic(Sampler[KineticState]):
         measured = [state.energies for state in states if state.energies is not None]
         old_softness = self.softness
         if measured and caution == 1:
-            self._soften(self.design.octaves.softness(sum(measured) / watched, self.softness))
+            self._soften(
+                self.design.octaves.softness(np.sum(measured, axis=0) / watched, self.softness)
+            )
         for state in states:
             if state.steps_left and (
                 self.step_size != old_step or self.softness is not old_softness
