@@ -14,7 +14,9 @@ from bayesrestore.model import fourier
 if TYPE_CHECKING:
     from mpi4py.MPI import Intracomm
 
-_BUSY_SECONDS = 1e-4  # after that, a neighbour is probably waiting for a core
+# After that, a neighbour is probably waiting for a core. A nap any sooner makes this rank late, so
+# that the neighbour naps in turn.
+_BUSY_SECONDS = 2e-3
 
 
 @dataclass(frozen=True)
