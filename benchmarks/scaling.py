@@ -164,6 +164,7 @@ def seams(options: Options) -> None:
     for psf, sigma in ((PSF, SIGMA), ("box:9", 0.5), ("motion:15,0", 1.0)):
         blurred = degraded(clean, psf, sigma)
         settings = {"psf": psf, "sigma": sigma, "prior": options.prior, "jobs": 1}
+        settings["calibrated"] = False  # a stated weight gets no correction, so none of them may
         whole = restore(blurred, **settings)
         settings["weight"] = whole.recipe.prior.weight
         other, tiled = (

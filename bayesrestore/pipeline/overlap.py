@@ -16,6 +16,7 @@ from bayesrestore.pipeline.observation import Observation
 # default ESS, the means of two seeds differ by 0.03 of that variance in mean square.
 TOLERANCE = 0.002
 GRID = 512
+TEXTURE_SOFTNESS = 0.03  # of the learned prior, at the scales at which a blur rings
 
 
 def overlap(plane: Observation, model: Model) -> int:
@@ -32,6 +33,8 @@ def _ringing(plane: Observation, model: Model) -> int:
     """The overlap that the posterior's Gaussian likeness needs, in its flattest mode along Z."""
     shape = (len(plane.values), *(min(n, 4) for n in plane.values.shape[1:-2]), GRID, GRID)
     stiff = model.prior.rescaled(model.field_scale).precision(shape)
+    if model.prior.has_floor:  # that is its strength where the image is flat
+        stiff = stiff * TEXTURE_SOFTNESS
     half = np.broadcast_to(stiff[0], (*shape[1:-1], GRID // 2 + 1)).reshape(-1, GRID, GRID // 2 + 1)
     information = _information(plane, model)
     # The ridge keeps the prior's own correlations from wrapping around the grid.

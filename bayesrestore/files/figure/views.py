@@ -41,7 +41,7 @@ def make_sheet(restoration: Restoration) -> Sheet:
         summary=_summary(report),
         warning=("not converged" + ": intervals unreliable" * sampled) * unfinished,
         estimate="Posterior mean" if sampled else "Point estimate",
-        interval=f"{100 * report.get('level', restoration.recipe.level):g}% interval",
+        interval=f"{100 * restoration.recipe.level:g}% interval",
         unit=source.unit or "input units",
         first_row_at_bottom=source.format == "fits",
         channels=[_channel(*_volume(maps, axes, channel), source) for channel in shown],
