@@ -78,7 +78,7 @@ def judge_misfit(parts: Sequence[Misfit], blurred: bool) -> tuple[dict[str, Any]
     elif chi_square < 0.7 - chance and not total.discounted:
         warnings.append(
             f"The residuals are only {math.sqrt(chi_square):.2g} times as large as the noise, so "
-            "the noise level is too high and the result too smooth. Lower it, or leave it on auto."
+            "the noise level is too high and the result too smooth. State a lower one."
         )
     if abs(correlation) > 0.1 + 4 / math.sqrt(pixels) and not total.discounted:
         cause = "the PSF is wrong or " if blurred else ""
