@@ -30,6 +30,15 @@ def with_sigmas(
     return reader.lend(planes) if any(plane.seen_count for plane in planes) else planes
 
 
+def _colour_noise_ceiling(plane: Observation) -> float:
+    """Fine texture passes for noise in each colour, but cancels between them.
+
+    Inpainting should not smooth it out of the pixels that were observed.
+    """
+    red, _, blue = plane.excerpt.with_gaps()
+    return 1.2 * float(estimate_sigma(red - blue, None)) / math.sqrt(2) or math.inf
+
+
 class _SigmaReader:
     def __init__(self, settings: Settings, recipe: Recipe, remarks: Remarks) -> None:
         self.settings, self.recipe, self.remarks = settings, recipe, remarks
@@ -54,6 +63,9 @@ class _SigmaReader:
             used: list[Any] = [correlation.sd_ratio]
         else:
             used = [self._estimate(plane, c) if s == "auto" else s for c, s in enumerate(asked)]
+            if self.recipe.task == "inpaint" and asked == ["auto"] * 3 and plane.kernel is None:
+                ceiling = _colour_noise_ceiling(plane)
+                used = [min(each, ceiling) for each in used]
         self.settings.used["noise.sigma"] += used
         sigma = self.settings.joined(used, number, "--sigma")
         if has_map:

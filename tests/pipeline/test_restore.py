@@ -182,3 +182,11 @@ def test_saved_draws_scatter_as_the_maps_say():
 def test_mistakes_are_named(values, options, error, words):
     with pytest.raises(error, match=words):
         restore(values, **options)
+
+
+def test_inpainting_does_not_take_a_photographs_grain_for_noise():
+    grain = noisy(scene((64, 64)), 8.0, seed=2)
+    y = noisy(np.stack([grain] * 3, axis=-1), 2.0)
+    y[30:33] = np.nan
+    result = restore(y, "inpaint", prior="tv", weight=0.1, iterations=20)
+    assert result.report["sigma"] == pytest.approx(1.2 * 2.0, rel=0.15)
