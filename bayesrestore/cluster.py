@@ -71,7 +71,7 @@ def abort(message: str, status: int = 1) -> None:
 
 
 def leave(status: int) -> int:
-    """End this rank's part in the job, and give its exit status. A lone failure ends the job."""
+    """End this rank, or outside a job return `status`. A lone failure ends the whole job."""
     if not _exits:
         return status
     from mpi4py import MPI
@@ -85,7 +85,9 @@ def leave(status: int) -> int:
         _say("\n".join(dict.fromkeys(said for _, said in endings if said)))
     MPI.Finalize()
     # Launchers merge the ranks' statuses in ways of their own, so all give the same.
-    return next((code for code, said in endings if said), endings[0][0])
+    # Exit in the ordinary way: MPICH signs off in an exit handler, and its launcher kills the job
+    # if a rank vanishes without that.
+    sys.exit(next((code for code, said in endings if said), endings[0][0]))
 
 
 def _is_alone() -> bool:
