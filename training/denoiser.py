@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from corpus import FROM_DEBIAN, photographs
+from corpus import photographs
 from safetensors.torch import save_file
 from scenes import dead_leaves
 from soap import Soap
@@ -103,12 +103,10 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("-o", "--output", type=Path, default=WEIGHTS)
     parser.add_argument("--root", type=Path, default=Path("/"), help="of Debian's packages")
-    parser.add_argument("--steps", type=int, default=60_000, help="about 0.08 s each on one core")
+    parser.add_argument("--steps", type=int, default=50_000, help="about 0.08 s each on one core")
     parser.add_argument("--start", type=Path, help="weights to go on from")
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
-    if not all((options.root / name).is_file() for name in FROM_DEBIAN):
-        parser.error("photographs are missing: apt install libjxl-testdata lomiri-wallpapers-16.04")
     torch.manual_seed(options.seed)
     torch.set_flush_denormal(True)
     network = bundled_unet(options.start) if options.start else UNet()

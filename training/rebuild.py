@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 
 import numpy as np
-from corpus import FROM_DEBIAN, clean_images
+from corpus import clean_images
 
 from bayesrestore.arrays import Array
 from bayesrestore.model.priors.experts_file import BUNDLED, Weights, write_weights
@@ -26,8 +26,6 @@ def main() -> None:
     parser.add_argument("--root", type=Path, default=Path("/"), help="of Debian's packages")
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
-    if not all((options.root / name).is_file() for name in FROM_DEBIAN):
-        parser.error("photographs are missing: apt install libjxl-testdata lomiri-wallpapers-16.04")
     streams = np.random.default_rng(options.seed).spawn(3)
     images = clean_images(streams[0], options.root)
 
