@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from bayesrestore.applications.catalogue import Request, check_task
 from bayesrestore.cores import available_cores
-from bayesrestore.files.tables import to_json, write_csv
+from bayesrestore.files.tables import write_csv, write_report
 from bayesrestore.inference.chains import Subject
 from bayesrestore.inference.checkpoint import Checkpoint
 from bayesrestore.inference.driver import Plan, Summary, sample
@@ -102,10 +102,11 @@ def write_columns(path: Path, columns: Mapping[str, Iterable[Any]]) -> None:
     write_csv(path, (dict(zip(columns, map(short, row), strict=True)) for row in rows))
 
 
-def write_report(
+def write_verdict(
     folder: Path, report: Mapping[str, Any], draw: Callable[["Figure"], None] | None
 ) -> None:
-    (folder / "report.json").write_text(to_json(report, indent=2) + "\n")
+    """The report and, if there is a way to draw it, the figure."""
+    write_report(folder, report)
     if draw is None:
         return
     import warnings

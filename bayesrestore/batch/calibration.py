@@ -12,7 +12,7 @@ from bayesrestore.batch.sources import Source
 from bayesrestore.errors import RecipeError
 from bayesrestore.files.coverage_figure import draw_coverage
 from bayesrestore.files.metrics import score
-from bayesrestore.files.tables import to_json, write_csv
+from bayesrestore.files.tables import write_csv, write_report
 from bayesrestore.pipeline.coverage import LEVELS, average_rows, coverage_rows
 from bayesrestore.pipeline.report import REPORT_VERSION
 from bayesrestore.pipeline.restore import restore_image
@@ -56,7 +56,7 @@ def calibrate(
         rows = [{"image": image["input"]} | row for image in images for row in image["coverage"]]
         write_csv(staging / "coverage.csv", rows)
         draw_coverage(staging / "coverage.png", average_rows(tables), tables)
-        (staging / "report.json").write_text(to_json(report, indent=2) + "\n")
+        write_report(staging, report)
         slot.publish(Manifest(fingerprints=[key]))
         return slot.folder, report
 

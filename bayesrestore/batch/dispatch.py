@@ -4,7 +4,7 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable, Collection, Iterator, Mapping
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple, Protocol
 
@@ -42,7 +42,7 @@ class Desk:
     """What a worker has for its tasks."""
 
     cores: int
-    figure: Callable[[], FigureWorker | None]
+    figure: FigureWorker | None
     progress: Callable[[str, float], None]
     notes: dict[str, Any] = field(default_factory=dict)  # from one task to the next
 
@@ -85,8 +85,8 @@ def dispatch(
             yield number, reply
 
 
-def serve(line: Line, cores: int, figure: FigureWorker | bool) -> None:
-    """Do tasks until sent None. With `figure` True, one is started when a task first asks."""
+def serve(line: Line, cores: int, figure: FigureWorker | None) -> None:
+    """Do tasks until sent None."""
     sending, last_report = threading.Lock(), 0.0
 
     def report(stage: str, fraction: float) -> None:
@@ -96,19 +96,11 @@ def serve(line: Line, cores: int, figure: FigureWorker | bool) -> None:
                 last_report = time.monotonic()
                 line.send(Reply("progress", (stage, fraction)))
 
-    with ExitStack() as stack:
-
-        def own_figure() -> FigureWorker | None:
-            nonlocal figure
-            if figure is True:
-                figure = stack.enter_context(FigureWorker())
-            return figure or None
-
-        desk = Desk(cores, own_figure, report)
-        while task := line.recv():
-            last_report = 0.0
-            try:
-                reply = Reply("done", task(desk))
-            except Exception as error:
-                reply = Reply("failed", explain(error))
-            line.send(reply)
+    desk = Desk(cores, figure, report)
+    while task := line.recv():
+        last_report = 0.0
+        try:
+            reply = Reply("done", task(desk))
+        except Exception as error:
+            reply = Reply("failed", explain(error))
+        line.send(reply)

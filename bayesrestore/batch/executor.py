@@ -71,7 +71,7 @@ def is_small(job: Job) -> bool:
 
 
 def _run_at_desk(job: Job, desk: Desk) -> Outcome:
-    return run_job(job, desk.cores, desk.figure(), desk.progress)
+    return run_job(job, desk.cores, desk.figure, desk.progress)
 
 
 def _size(job: Job) -> int:

@@ -1,6 +1,5 @@
 """Restore one input into its result folder, unless that is done already."""
 
-import json
 import shutil
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -19,6 +18,7 @@ from bayesrestore.files.image import Image
 from bayesrestore.files.read import read_image
 from bayesrestore.files.restoration import Restoration
 from bayesrestore.files.results import write_results
+from bayesrestore.files.tables import read_report
 from bayesrestore.pipeline.solve import default_ess
 from bayesrestore.recipe.applications import APPLICATIONS
 from bayesrestore.recipe.build import build_recipe, revise
@@ -50,8 +50,7 @@ class Job:
 def read_source(source: Source, recipe: Recipe) -> Image:
     if source.problem:
         raise InputError(source.problem)
-    content = source.path if source.content is None else source.content
-    return read_image(content, name=source.label, axes=recipe.axes, hdu=recipe.hdu)
+    return read_image(source.readable, name=source.label, axes=recipe.axes, hdu=recipe.hdu)
 
 
 def digester(source: Source) -> Callable[[str], str]:
@@ -92,7 +91,7 @@ def _fill(
     if earlier and not job.overwrite:
         require_same_problem(slot.folder, earlier, key, ess)
         if _suffices(slot.folder, earlier, ess, figure is not None):
-            return Outcome(source.label, "skipped", slot.folder, _read_report(slot.folder))
+            return Outcome(source.label, "skipped", slot.folder, read_report(slot.folder))
         fingerprints.update(earlier.fingerprints)
 
     checkpoint = slot.checkpoint(f"{key}-{__version__}")
@@ -109,7 +108,7 @@ def _fill(
     fingerprints.add(fingerprint(resolved, digest))
     replayable = _keep_fleeting_files(resolved, source, solved.suffix, staging, slot.folder)
     (staging / RECIPE_NAME).write_text(dump_recipe(replayable, slot.folder), "utf-8")
-    report = _read_report(staging)
+    report = read_report(staging)
     slot.publish(Manifest(fingerprints=sorted(fingerprints), ess=ess, figure=figure is not None))
     return Outcome(source.label, "restored", slot.folder, report)
 
@@ -123,6 +122,8 @@ class _Solved(NamedTuple):
 def _solve_image(
     job: Job, cores: int, figure: "FigureWorker | None", progress: Progress, checkpoint: Path
 ) -> _Solved:
+    if figure:
+        figure.prepare()
     image = read_source(job.source, job.recipe)
     found = job.restore(image, job.recipe, jobs=cores, progress=progress, checkpoint=checkpoint)
     suffix = _SUFFIXES.get(image.format, f".{image.format}")
@@ -133,8 +134,7 @@ def _solve_application(
     job: Job, cores: int, figure: "FigureWorker | None", progress: Progress, checkpoint: Path
 ) -> _Solved:
     source = job.source
-    content = source.path if source.content is None else source.content
-    request = Request(content, source.label, job.recipe, cores, progress, checkpoint)
+    request = Request(source.readable, source.label, job.recipe, cores, progress, checkpoint)
     found = find_application(job.recipe.task).run(request)
     return _Solved(found.recipe, partial(found.write, figure=figure is not None), ".dat")
 
@@ -160,10 +160,6 @@ def _suffices(folder: Path, earlier: Manifest, ess: float | None, wants_figure: 
         and (earlier.figure or not wants_figure)
         and all((folder / name).exists() for name in earlier.files)
     )
-
-
-def _read_report(folder: Path) -> dict[str, object]:
-    return json.loads((folder / "report.json").read_text("utf-8"))
 
 
 def _keep_fleeting_files(

@@ -35,6 +35,8 @@ def explain(error: Exception) -> str:
         traceback.print_exception(error)
     if isinstance(error, BayesrestoreError):
         return str(error)
+    if isinstance(error, ImportError | OSError) and (limit := _address_limit_behind(error)):
+        return f"its libraries do not fit under ulimit -v {limit // 1024}. Allow at least 600000."
     if isinstance(error, MemoryError):
         return "out of memory. Use fewer --jobs, or a smaller part of the image."
     if isinstance(error, UnicodeEncodeError):
@@ -49,6 +51,18 @@ def explain(error: Exception) -> str:
         f"internal error ({type(error).__name__}: {error}). "
         f"Please report it, with the output of a run under {DEBUG_VARIABLE}=1."
     )
+
+
+def _address_limit_behind(error: BaseException | None) -> int | None:
+    """The limit on addresses, if that is why a library could not be loaded."""
+    while error and "failed to map segment" not in str(error):
+        error = error.__context__
+    if error is None:
+        return None
+    import resource
+
+    limit = resource.getrlimit(resource.RLIMIT_AS)[0]
+    return None if limit == resource.RLIM_INFINITY else limit
 
 
 def exit_status(outcomes: Iterable[Outcome]) -> int:

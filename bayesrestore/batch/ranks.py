@@ -64,14 +64,14 @@ class Ranks:
         self.lines = [_Line(ranks, i, _TASK, _REPLY, threading.Event()) for i in range(ranks.size)]
         self.busy: dict[_Line, int] = {}
 
-    def follow(self, figure: FigureWorker | bool) -> None:
+    def follow(self, figure: FigureWorker | None) -> None:
         serve(self._to_leader, self.cores, figure)
 
     @contextmanager
     def lead(self, figure: FigureWorker | None) -> Iterator[None]:
         def work() -> None:
             with suppress(KeyboardInterrupt):
-                self.follow(figure or False)
+                self.follow(figure)
 
         worker = threading.Thread(target=work, daemon=True)
         worker.start()

@@ -25,6 +25,10 @@ class Source:
     problem: str | None = None  # why this argument gives no image
 
     @property
+    def readable(self) -> Path | bytes:
+        return self.path if self.content is None else self.content
+
+    @property
     def label(self) -> str:
         """How messages refer to it."""
         return "standard input" if self.path == Path(STANDARD_STREAM) else str(self.path)

@@ -14,6 +14,7 @@ from bayesrestore.cluster import world
 from bayesrestore.errors import InputError, RecipeError
 from bayesrestore.recipe.dump import dump_recipe
 from bayesrestore.recipe.schema import Recipe
+from bayesrestore.recipe.section import listed
 
 RESULT_NAME = "study"
 
@@ -28,7 +29,7 @@ def run_study(
     figure: bool,
 ) -> list[Outcome]:
     """Only rank 0 writes, and has an outcome. The other ranks `say` what concerns their files."""
-    names = [recipe.input] if isinstance(recipe.input, str) else recipe.input or []
+    names = listed(recipe.input)
     # A pattern or a folder would give each rank another list, from its own disk.
     if not names or "-" in names or len(set(names)) < len(names) or output is None:
         raise RecipeError("a private study needs each site's file named once, and a folder for -o.")

@@ -16,6 +16,7 @@ from multiprocessing.connection import Connection, wait
 from typing import Any, NoReturn
 
 from bayesrestore.batch.dispatch import serve
+from bayesrestore.files.figure_worker import FigureWorker
 
 # A forked worker starts with the libraries loaded. Only Linux forks safely.
 _CONTEXT: Any = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
@@ -57,7 +58,8 @@ def _work(parent: Connection, cores: int, figure: bool) -> None:
     with suppress(EOFError, OSError, KeyboardInterrupt):
         signal.signal(signal.SIGTERM, _interrupt_once)
         threading.Thread(target=_die_with_parent, daemon=True).start()
-        serve(parent, cores, figure)
+        with FigureWorker() as worker:
+            serve(parent, cores, worker if figure else None)
 
 
 def _interrupt_once(number: int, _frame: object) -> NoReturn:

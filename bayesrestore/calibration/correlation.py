@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from bayesrestore.arrays import Array, Mask, Shape
-from bayesrestore.calibration.patches import wrapped
+from bayesrestore.calibration.patches import MAD_TO_SD, subsample, wrapped
 
 _TILE = {1: 32, 2: 8, 3: 4}
 _CROP = {1: 2**18, 2: 512, 3: 64}
@@ -65,6 +65,14 @@ def estimate_correlation(values: Array, sigma: float | Array) -> NoiseCorrelatio
         return None
     variance = covariance.max()
     return NoiseCorrelation(covariance / variance, math.sqrt(variance))
+
+
+def white_level(values: Array) -> float:
+    """The sd of a white noise that would explain the very finest frequencies."""
+    for axis in range(values.ndim):
+        values = np.diff(values, 4, axis) / math.sqrt(math.comb(8, 4))
+    sample = subsample(values)
+    return MAD_TO_SD * float(np.median(np.abs(sample))) if sample.size else 0.0
 
 
 def _blank_sky(image: Array, tile: int) -> Mask | None:

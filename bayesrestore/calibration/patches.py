@@ -13,6 +13,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from bayesrestore.arrays import Array, Mask, Shape
 
+MAD_TO_SD = 1.4826  # of a Gaussian
 _SIDES = {1: 24, 2: 8, 3: 4}
 GRAIN = 0.025  # of the brightest level: the finest texture that a sharp scene may have everywhere
 

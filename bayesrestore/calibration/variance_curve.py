@@ -8,6 +8,7 @@ import numpy as np
 from bayesrestore.arrays import Array
 from bayesrestore.calibration.patches import (
     GRAIN,
+    MAD_TO_SD,
     Patches,
     cut_patches,
     finest_passed,
@@ -93,7 +94,7 @@ class VarianceCurve:
             expected = np.maximum(design @ solution + (slope or 0) * x, self.variance / 2)
             misfit = (self.variance / expected - 1) / tolerance
             trust = 1 / np.hypot(1, misfit / np.where(misfit > 0, 1.5, 3))
-        spread = max(1.0, 1.4826 * float(np.median(abs(misfit))))
+        spread = max(1.0, MAD_TO_SD * float(np.median(abs(misfit))))
         error = 0.0 if slope else spread * float(np.linalg.norm(inverse[0]))
         # A curve that does not rise gets the steepest slope that would go unnoticed.
         slope = slope or max(float(solution[0]), error)

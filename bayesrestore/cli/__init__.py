@@ -14,6 +14,7 @@ import click
 
 from bayesrestore import __version__, cluster
 from bayesrestore.cli import calibrate, compare, draw, info, psf, restore, signals, simulate, train
+from bayesrestore.cli.caches import provide_cache
 from bayesrestore.errors import RecipeError
 
 _BLAS_THREAD_VARIABLES = ("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
@@ -61,19 +62,12 @@ def cli() -> None:
     """
 
 
-cli.add_command(restore.deblur)
-cli.add_command(restore.inpaint)
-cli.add_command(restore.denoise)
-cli.add_command(restore.poisson)
-cli.add_command(restore.run)
-cli.add_command(compare.compare)
-cli.add_command(simulate.simulate)
-cli.add_command(calibrate.calibrate)
-cli.add_command(train.train)
-cli.add_command(draw.draw)
-cli.add_command(psf.psf)
-cli.add_command(info.info)
-cli.add_command(restore.demo)
+for _command in (
+    *(restore.deblur, restore.inpaint, restore.denoise, restore.poisson, restore.run),
+    *(compare.compare, simulate.simulate, calibrate.calibrate, train.train, draw.draw),
+    *(psf.psf, info.info, restore.demo),
+):
+    cli.add_command(_command)
 
 
 def main() -> NoReturn:
@@ -83,6 +77,7 @@ def main() -> NoReturn:
     # Imports make many objects and no garbage, so collecting at the default rate is wasted.
     gc.set_threshold(200_000)
     signals.handle_interruptions()
+    provide_cache()
     try:
         cli(prog_name="bayesrestore")
     except SystemExit as stop:

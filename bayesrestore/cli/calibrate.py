@@ -32,7 +32,6 @@ def calibrate(inputs: tuple[str, ...], **options: Any) -> None:
     """
     from bayesrestore.batch.calibration import calibrate as measure
     from bayesrestore.batch.folders import open_output
-    from bayesrestore.cores import available_cores
     from bayesrestore.files.tables import to_json
 
     recipe, amounts = degradation(inputs, options)
@@ -47,7 +46,7 @@ def calibrate(inputs: tuple[str, ...], **options: Any) -> None:
             recipe,
             amounts,
             how.folder,
-            jobs=how.jobs or available_cores(),
+            jobs=how.cores,
             overwrite=how.overwrite,
             progress=console.progress,
         )

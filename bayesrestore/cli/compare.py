@@ -63,7 +63,6 @@ def _compare(
     from bayesrestore.comparison.run import check_degradation
     from bayesrestore.comparison.spread import with_ranks
     from bayesrestore.comparison.table import as_text
-    from bayesrestore.cores import available_cores
     from bayesrestore.files.tables import to_json
 
     options = {**options, "output": options.get("output") or "compared"}
@@ -84,7 +83,7 @@ def _compare(
     crew_for = ranks.crew_for if ranks else None
     count = sum(len([*with_ranks(case.contenders, each, crew_for)]) for case, each in problems)
     with closing(Console(count, quiet=how.quiet, unit="runs")) as console:
-        jobs = ranks.cores if ranks else how.jobs or available_cores()
+        jobs = ranks.cores if ranks else how.cores
         comparison = Comparison(jobs, not how.no_figure, console.progress, console.finish, crew_for)
         comparison.run(problems, folder, how.overwrite)
         if comparison.rows:

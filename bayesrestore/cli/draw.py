@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from bayesrestore.errors import RecipeError
+from bayesrestore.cli.request import refuse_to_replace
 
 MOST_DRAWS = 20_000
 
@@ -44,8 +44,7 @@ def draw(flow: Path, output: Path, count: int, direct: bool, seed: int, overwrit
     from bayesrestore.files.write import write_image
     from bayesrestore.model.priors.generative import require_libraries
 
-    if output.exists() and not overwrite:
-        raise RecipeError(f"{output} exists. Add --overwrite, or choose another name with -o.")
+    refuse_to_replace(output, overwrite)
     require_libraries("flow")
 
     from bayesrestore.neural.flow import Flow

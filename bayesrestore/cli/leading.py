@@ -14,9 +14,7 @@ if TYPE_CHECKING:
 
 
 @contextmanager
-def leading(
-    jobs: int | None, figure: "FigureWorker | None" = None, draws: bool = False
-) -> Iterator["Ranks | None"]:
+def leading(jobs: int | None, figure: "FigureWorker | None" = None) -> Iterator["Ranks | None"]:
     """Only rank 0 enters. The others serve it until it leaves, and then exit."""
     world = cluster.world()
     if world is None:
@@ -26,7 +24,7 @@ def leading(
 
     ranks = Ranks(world, jobs)
     if world.rank:
-        ranks.follow(draws)
+        ranks.follow(figure)
         click.get_current_context().exit(0)
     with ranks.lead(figure):
         yield ranks

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from bayesrestore.cli.request import refuse_to_replace
 from bayesrestore.errors import InputError, RecipeError
 
 if TYPE_CHECKING:
@@ -169,8 +170,7 @@ def _require_free(output: Path, overwrite: bool, source: Path | None) -> None:
         raise RecipeError(f"{output}: a PSF needs fractions. End the name in .tif, .fits or .npy.")
     if output.exists() and source and source.exists() and output.samefile(source):
         raise RecipeError(f"{output} is the input. Choose another name for the PSF.")
-    if output.exists() and not overwrite:
-        raise RecipeError(f"{output} exists. Choose another name, or give --overwrite.")
+    refuse_to_replace(output, overwrite)
 
 
 def _sampling(

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from bayesrestore.cores import available_cores
 from bayesrestore.errors import RecipeError
 
 if TYPE_CHECKING:
@@ -32,6 +33,10 @@ class RunOptions(NamedTuple):
         """None for standard output."""
         return None if self.output == "-" else Path(self.output)
 
+    @property
+    def cores(self) -> int:
+        return self.jobs or available_cores()
+
 
 def run_options(options: Mapping[str, Any]) -> RunOptions:
     given = {name: options[name] for name in RunOptions._fields if options.get(name) is not None}
@@ -43,6 +48,11 @@ def run_options(options: Mapping[str, Any]) -> RunOptions:
     if chosen.folder and chosen.emit:
         raise RecipeError("--emit chooses the map for -o -. A folder gets every map.")
     return chosen
+
+
+def refuse_to_replace(output: Path, overwrite: bool) -> None:
+    if output.exists() and not overwrite:
+        raise RecipeError(f"{output} exists. Choose another name, or give --overwrite.")
 
 
 def _bytes(size: str) -> int:
@@ -108,13 +118,14 @@ def sources_of(recipe: "Recipe", options: RunOptions) -> list["Source"]:
     from bayesrestore.batch.companions import companions_of
     from bayesrestore.batch.sources import find_sources
     from bayesrestore.recipe.applications import APPLICATIONS, TABLE_TASKS
+    from bayesrestore.recipe.section import listed
 
     if recipe.input is None:
         raise RecipeError("the recipe has no input. Add `input: FILE`, or name files after it.")
     if options.folder is None and recipe.task in APPLICATIONS:
         raise RecipeError(f"the task {recipe.task} writes several files. Give -o a folder.")
     sources = find_sources(
-        [recipe.input] if isinstance(recipe.input, str) else recipe.input,
+        listed(recipe.input),
         recursive=options.recursive,
         output=options.folder,
         companions=companions_of(recipe),

@@ -29,7 +29,7 @@ def deblur(inputs: tuple[str, ...], **options: Any) -> None:
       bayesrestore deblur galaxy.fits --psf star.fits --sigma rms.fits
       bayesrestore deblur night/ --psf gaussian:1.6 --share-parameters
     """
-    restore_all(lambda: {"task": "deblur"}, inputs, options)
+    restore_all({"task": "deblur"}, inputs, options)
 
 
 @command("model", "gaussian", *COMMON)
@@ -45,7 +45,7 @@ def inpaint(inputs: tuple[str, ...], **options: Any) -> None:
       bayesrestore inpaint scan.png --mask scratches.png
       bayesrestore inpaint frames/ --mask masks/     (matched by name)
     """
-    restore_all(lambda: {"task": "inpaint"}, inputs, options)
+    restore_all({"task": "inpaint"}, inputs, options)
 
 
 @command("model", "gaussian", *COMMON)
@@ -61,7 +61,7 @@ def denoise(inputs: tuple[str, ...], **options: Any) -> None:
       bayesrestore denoise scan.tif
       bayesrestore denoise scan.tif --sigma 12 --level 0.95
     """
-    restore_all(lambda: {"task": "denoise"}, inputs, options)
+    restore_all({"task": "denoise"}, inputs, options)
 
 
 @command("blur", "model", "camera", *COMMON)
@@ -79,7 +79,7 @@ def poisson(inputs: tuple[str, ...], **options: Any) -> None:
       bayesrestore poisson counts.fits --psf psf.fits
       bayesrestore poisson cells.tif --psf airy:3 --gain 2.2 --offset 100 --read-noise 3.5
     """
-    restore_all(lambda: {"task": "poisson"}, inputs, options)
+    restore_all({"task": "poisson"}, inputs, options)
 
 
 @command(*EVERYTHING)
@@ -97,15 +97,11 @@ def run(recipe: str, inputs: tuple[str, ...], **options: Any) -> None:
       bayesrestore run microscope.yaml today/ --ess 200
       bayesrestore run poisson
     """
+    from bayesrestore.recipe.build import is_comparison
 
-    def settings() -> dict[str, Any]:
-        from bayesrestore.recipe.build import is_comparison
-
-        found = recipe_settings(recipe)
-        if is_comparison(found):
-            compare_all(recipe, found, inputs, options)
-        return found
-
+    settings = recipe_settings(recipe)
+    if is_comparison(settings):
+        compare_all(recipe, settings, inputs, options)
     restore_all(settings, inputs, options)
 
 
@@ -114,4 +110,4 @@ def demo(**options: Any) -> None:
     """Restore a bundled image, to see what a result looks like."""
     from bayesrestore.resources import bundled_recipes
 
-    restore_all(lambda: recipe_settings(str(bundled_recipes()["demo"])), (), options)
+    restore_all(recipe_settings(str(bundled_recipes()["demo"])), (), options)

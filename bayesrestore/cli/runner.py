@@ -1,7 +1,7 @@
 """What every restoring command does once it knows its recipe."""
 
 import gc
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, closing
 from functools import partial
 from typing import TYPE_CHECKING, Any, NoReturn
@@ -22,10 +22,13 @@ if TYPE_CHECKING:
     from bayesrestore.recipe.schema import Recipe
 
 
+_IMAGE_TASKS = ("deblur", "inpaint", "denoise", "poisson")
+
+
 def restore_all(
-    base: Callable[[], Mapping[str, Any]], inputs: Sequence[str], options: Mapping[str, Any]
+    base: Mapping[str, Any], inputs: Sequence[str], options: Mapping[str, Any]
 ) -> NoReturn:
-    """Run and exit. `base` gives the settings under the options, once the figure is warming."""
+    """Run and exit. `base` holds the settings that the options override."""
     from bayesrestore.files.figure_worker import FigureWorker
 
     world, how = cluster.world(), run_options(options)
@@ -33,21 +36,23 @@ def restore_all(
     if how.folder is None and leads:
         require_pipe()
     with ExitStack() as stack:
-        figure = stack.enter_context(FigureWorker()) if draws and leads else None
-        recipe = recipe_from(base(), inputs, options)
+        figure = stack.enter_context(FigureWorker()) if draws else None
+        if figure and leads and base["task"] in _IMAGE_TASKS:
+            figure.prepare()  # before our own imports, which take about as long as its
+        recipe = recipe_from(base, inputs, options)
 
         from bayesrestore.applications.catalogue import check_task
         from bayesrestore.batch.outcome import exit_status
-        from bayesrestore.pipeline.warm import is_compiled
+        from bayesrestore.pipeline.warm import compilation_note
 
         check_task(recipe)
         if recipe.logistic.private:
             click.get_current_context().exit(exit_status(_run_study(recipe, how)))
-        ranks = stack.enter_context(leading(how.jobs, figure, draws))
+        ranks = stack.enter_context(leading(how.jobs, figure))
         sources = sources_of(recipe, how)
         with closing(Console(len(sources), quiet=how.quiet, json=how.json)) as console:
-            if not is_compiled() and not all(source.problem for source in sources):
-                console.note("Compiling the numerical code. Only the first run waits for this.")
+            if (note := compilation_note()) and not all(source.problem for source in sources):
+                console.note(note)
             if how.folder:
                 outcomes = _restore_to_folder(recipe, sources, how, figure, ranks, console)
             else:
@@ -67,7 +72,6 @@ def _restore_to_folder(
     from bayesrestore.batch.folders import open_output
     from bayesrestore.batch.run import Batch
     from bayesrestore.batch.summary import write_summary
-    from bayesrestore.cores import available_cores
     from bayesrestore.pipeline.resources import Resources
     from bayesrestore.pipeline.restore import restore_image
 
@@ -75,7 +79,7 @@ def _restore_to_folder(
     output, restore = how.folder, partial(restore_image, resources=Resources(how.memory))
     assert output is not None
     batch = Batch(recipe, sources, output, restore, how.overwrite, how.share_parameters)
-    executor: Executor = LocalExecutor(how.jobs or available_cores(), figure, how.memory)
+    executor: Executor = LocalExecutor(how.cores, figure, how.memory)
     if ranks is not None:
         from bayesrestore.batch.ranks import RankExecutor
 
@@ -114,14 +118,13 @@ def _restore_to_pipe(
     from bayesrestore.batch.companions import Matcher
     from bayesrestore.batch.job import read_source
     from bayesrestore.batch.outcome import Outcome
-    from bayesrestore.cores import available_cores
     from bayesrestore.pipeline.resources import Resources
     from bayesrestore.pipeline.restore import restore_image
 
     restoration = restore_image(
         read_source(source, recipe),
         Matcher(recipe).recipe_for(source),
-        jobs=how.jobs or available_cores(),
+        jobs=how.cores,
         progress=partial(console.progress, 0),
         resources=Resources(how.memory, ranks.crew_for(source) if ranks else None),
     )

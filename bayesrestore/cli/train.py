@@ -7,6 +7,7 @@ from pathlib import Path
 
 import click
 
+from bayesrestore.cli.request import refuse_to_replace
 from bayesrestore.errors import InputError, RecipeError
 
 _SUFFIXES = {"experts": ".npz", "vae": ".safetensors", "flow": ".safetensors"}
@@ -64,7 +65,7 @@ def train(
         if source.problem:
             raise InputError(source.problem)
     _prepare(output, kind, overwrite)
-    images = [read_image(s.content or s.path, name=s.label, axes=axes) for s in sources]
+    images = [read_image(s.readable, name=s.label, axes=axes) for s in sources]
     console = Console(1, quiet=quiet)
     try:
         progress = partial(console.progress, 0, "training")
@@ -79,8 +80,7 @@ def _prepare(output: Path, kind: str, overwrite: bool) -> None:
     """Find out now, not after minutes of training, whether the result can be saved."""
     if output.suffix.lower() != _SUFFIXES[kind]:
         raise RecipeError(f"{output}: end the name of a trained {kind} prior in {_SUFFIXES[kind]}.")
-    if output.exists() and not overwrite:
-        raise RecipeError(f"{output} exists. Choose another name, or give --overwrite.")
+    refuse_to_replace(output, overwrite)
     output.parent.mkdir(parents=True, exist_ok=True)
     if not os.access(output.parent, os.W_OK):
         raise RecipeError(f"{output}: its folder cannot be written to. Choose another.")

@@ -1,6 +1,6 @@
 """Draws figures in a second process, which loads matplotlib while the first one samples.
 
-The command enters `FigureWorker` before it imports NumPy, so only the standard library is
+The command prepares `FigureWorker` before it imports NumPy, so only the standard library is
 imported at the top of this module.
 """
 
@@ -27,18 +27,22 @@ START = (
 
 
 class FigureWorker:
-    """A context manager. `draw` may be called any number of times, from any thread."""
+    """A context manager. Its methods may be called any number of times, from any thread."""
 
     def __init__(self) -> None:
         self._process: subprocess.Popen[bytes] | None = None
         self._turn = threading.Lock()
 
     def __enter__(self) -> Self:
-        self._process = _start()
         return self
 
     def __exit__(self, *_: object) -> None:
         self._stop()
+
+    def prepare(self) -> None:
+        """Start the process now, so that it is warm when a figure is due."""
+        with self._turn:
+            self._running()
 
     def draw(self, restoration: Restoration) -> bytes:
         """The content of figure.png. The worker itself writes no file, so it leaves none behind."""
@@ -55,13 +59,15 @@ class FigureWorker:
             )
         return answer[1:]
 
-    def _ask(self, request: bytes) -> bytes | None:
-        process = self._process
-        if process is None:
-            raise RuntimeError("FigureWorker draws only inside its `with` block")
-        if process.poll() is not None:  # killed, say for memory: a batch goes on with a new one
+    def _running(self) -> subprocess.Popen[bytes]:
+        # If it was killed, say for memory, a batch goes on with a new one.
+        if self._process is None or self._process.poll() is not None:
             self._stop()
-            process = self._process = _start()
+            self._process = _start()
+        return self._process
+
+    def _ask(self, request: bytes) -> bytes | None:
+        process = self._running()
         assert process.stdin and process.stdout
         answer = None
         try:

@@ -7,6 +7,9 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
+COLOURS = ("red", "green", "blue")
+PICTURE_FORMATS = ("png", "jpeg", "bmp", "gif", "webp")  # made for display, not for data
+
 
 @dataclass(frozen=True)
 class Image:

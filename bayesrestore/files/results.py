@@ -5,9 +5,10 @@ from dataclasses import replace
 from pathlib import Path
 
 from bayesrestore.files.figure_worker import FigureWorker
+from bayesrestore.files.image import PICTURE_FORMATS
 from bayesrestore.files.restoration import MAP_NAMES, Restoration
-from bayesrestore.files.tables import to_json, write_csv
-from bayesrestore.files.write import DISPLAY_FORMATS, map_suffix, write_map, write_picture
+from bayesrestore.files.tables import write_csv, write_report
+from bayesrestore.files.write import map_suffix, write_map, write_picture
 
 
 def write_results(folder: Path, restoration: Restoration, *, figure: FigureWorker | None) -> None:
@@ -21,7 +22,7 @@ def write_results(folder: Path, restoration: Restoration, *, figure: FigureWorke
             lines = zip(*table.values(), strict=True)
             rows = (dict(zip(table, line, strict=True)) for line in lines)
             write_csv(folder / f"{name}.csv", rows, table)
-        (folder / "report.json").write_text(to_json(restoration.report, indent=2) + "\n")
+        write_report(folder, restoration.report)
         if drawing:
             (folder / "figure.png").write_bytes(drawing.result())
 
@@ -37,6 +38,6 @@ def _write_maps(folder: Path, restoration: Restoration) -> None:
         # Its own header would place it on the sky, and give it the unit it had before scaling.
         like = replace(psf, format=source.format, unit="", metadata={})
         write_map(folder / f"psf{suffix}", psf.values, like)
-    if source.format in DISPLAY_FORMATS and source.axes in ("YX", "YXS"):
+    if source.format in PICTURE_FORMATS and source.axes in ("YX", "YXS"):
         with (folder / "restored.png").open("wb") as stream:
             write_picture(stream, restoration.restored, source)

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+REPORT_NAME = "report.json"
 FORMULA_START = re.compile(r"\s*[=+\-@]|[\t\r]")
 
 
@@ -21,6 +22,14 @@ def write_csv(path: Path, rows: Iterable[Mapping[str, Any]], first: Iterable[str
         writer = csv.DictWriter(stream, columns)
         writer.writeheader()
         writer.writerows(cells)
+
+
+def write_report(folder: Path, report: Mapping[str, Any]) -> None:
+    (folder / REPORT_NAME).write_text(to_json(report, indent=2) + "\n")
+
+
+def read_report(folder: Path) -> dict[str, Any]:
+    return json.loads((folder / REPORT_NAME).read_text("utf-8"))
 
 
 def to_json(report: Mapping[str, Any], indent: int | None = None) -> str:

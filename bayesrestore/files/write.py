@@ -14,8 +14,6 @@ from bayesrestore.files.image import Image
 from bayesrestore.files.read import FITS_SUFFIXES
 from bayesrestore.paging import bands
 
-DISPLAY_FORMATS = ("png", "jpeg", "bmp", "gif", "webp")
-
 
 def map_suffix(like: Image) -> str:
     return ".fits" if like.format == "fits" else ".tif"

@@ -3,9 +3,8 @@
 import numpy as np
 
 from bayesrestore.arrays import Array
+from bayesrestore.calibration.patches import MAD_TO_SD
 from bayesrestore.optics.geometry import bounding_box, peak_index, squared_distances
-
-MAD_TO_SD = 1.4826
 
 
 def find_pedestal(kernel: Array, *, assume_present: bool = False) -> float:

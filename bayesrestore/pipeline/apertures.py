@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from bayesrestore.errors import RecipeError
 from bayesrestore.recipe.schema import Recipe
+from bayesrestore.recipe.section import listed
 
 
 class Aperture(NamedTuple):
@@ -19,8 +20,7 @@ class Aperture(NamedTuple):
 
 
 def apertures_of(recipe: Recipe) -> list[Aperture]:
-    texts = [recipe.aperture] if isinstance(recipe.aperture, str) else recipe.aperture or []
-    return [_parse(text) for text in texts]
+    return [_parse(text) for text in listed(recipe.aperture)]
 
 
 def _parse(text: str) -> Aperture:

@@ -129,8 +129,9 @@ def _fit(
     maps += values.size * (2 if spills else 4)  # the residual
     held += 0 if spills else maps
     if held + each > limit:
-        remedy = "Raise --memory" if resources.memory else "Give --memory and leave `tile` unset"
-        remedy += ", or write to a folder" if folder is None else ", or cut the image up"
+        remedy = "Raise --memory" if resources.memory else "Allow it more"
+        if limit > PROGRAM_BYTES:  # or no image is small enough
+            remedy += ", or write to a folder" if folder is None else ", or restore a --crop"
         raise InputError(
             f"it needs about {describe_bytes(held + each)} of memory, and may use "
             f"{describe_bytes(limit)}. {remedy}."

@@ -9,9 +9,10 @@ from bayesrestore.errors import InputError
 from bayesrestore.optics.names import is_named_psf, parse_psf
 from bayesrestore.pipeline.layout import Layout
 from bayesrestore.pipeline.observation import Observation, Remarks
-from bayesrestore.pipeline.psfs import listed, psf_errors
+from bayesrestore.pipeline.psfs import psf_errors
 from bayesrestore.pipeline.transfer import Curve
 from bayesrestore.recipe.schema import Recipe
+from bayesrestore.recipe.section import listed
 
 MOST_PLANES = 16
 LONGEST_SIDE = 1024

@@ -12,6 +12,7 @@ from bayesrestore.recipe.applications import APPLICATIONS
 from bayesrestore.recipe.build import is_comparison
 from bayesrestore.recipe.keys import KEYS, settings_of
 from bayesrestore.recipe.schema import Recipe
+from bayesrestore.recipe.section import listed
 
 
 def check_recipe(recipe: Recipe) -> None:
@@ -25,8 +26,8 @@ def check_recipe(recipe: Recipe) -> None:
     apertures_of(recipe)
     crop_numbers(recipe)
     psf_errors(recipe)
-    for psf in recipe.psf if isinstance(recipe.psf, list) else [recipe.psf]:
-        if psf and is_named_psf(psf):
+    for psf in listed(recipe.psf):
+        if is_named_psf(psf):
             parse_psf(psf)
     gaussian = [noise.sigma != "auto", bool(noise.variance), bool(noise.inverse_variance)]
     camera = [each != "auto" for each in (noise.gain, noise.offset, noise.read_noise)]

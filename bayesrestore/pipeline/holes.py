@@ -1,12 +1,12 @@
 """Missing pixels and tiles: wider windows across wide holes, and small ones around scratches."""
 
 from collections.abc import Iterator
-from statistics import NormalDist
 
 import numpy as np
 
 from bayesrestore.arrays import Array, Mask
 from bayesrestore.paging import bands, release
+from bayesrestore.pipeline.normal import half_width
 from bayesrestore.pipeline.observation import Observation, Window
 from bayesrestore.pipeline.tiles import Tile, around
 
@@ -67,7 +67,7 @@ def keep_observed(plane: Observation, maps: dict[str, Array], level: float) -> N
         light, sigma = np.subtract(values, background, dtype=np.float32), sigma.astype(np.float32)
         for name, whole in maps.items():
             kind, _, own_level = name.partition(" ")
-            reach = NormalDist().inv_cdf((1 + float(own_level or level)) / 2) * sigma
+            reach = half_width(float(own_level or level)) * sigma
             if kind in ("lower", "upper"):
                 np.copyto(whole[band], light + (reach if kind == "upper" else -reach), where=seen)
             elif kind in ("restored", "std", "residual"):

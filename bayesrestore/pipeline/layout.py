@@ -3,16 +3,16 @@
 import math
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from bayesrestore.arrays import Shape
 from bayesrestore.errors import InputError
-from bayesrestore.files.image import Image
+from bayesrestore.files.image import COLOURS, Image
+from bayesrestore.recipe.section import Setting
 
-Setting = TypeVar("Setting")
 MOST_UNNAMED_BANDS = 6
 
 
@@ -91,7 +91,7 @@ class Layout:
             for axis, at in zip(self.outer, self.planes[number], strict=True)
             if self._holds_bands(axis)
         ]
-        words += [("red", "green", "blue")[colour]] if self.colours == 3 else []
+        words += [COLOURS[colour]] if self.colours == 3 else []
         return ", ".join(words).capitalize() + ": " * bool(words)
 
     def _holds_bands(self, axis: int) -> bool:

@@ -5,12 +5,10 @@ from dataclasses import replace
 import numpy as np
 
 from bayesrestore.arrays import Mask
-from bayesrestore.files.image import Image
+from bayesrestore.files.image import PICTURE_FORMATS, Image
 from bayesrestore.pipeline.layout import Layout
 from bayesrestore.pipeline.observation import Loader, Remarks
 from bayesrestore.recipe.schema import Recipe
-
-PICTURE_FORMATS = ("png", "jpeg", "bmp", "gif", "webp")
 
 
 def missing_pixels(layout: Layout, recipe: Recipe, load: Loader, remarks: Remarks) -> Mask:

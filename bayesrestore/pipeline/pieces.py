@@ -1,11 +1,11 @@
-"""How an image is cut into pieces. The rule depends on the problem, never on the machine."""
+"""How an image is cut into pieces. The machine plays a part only where it is short of memory."""
 
 import math
 from collections.abc import Sequence
 from typing import Any
 
 from bayesrestore.pipeline.holes import across_holes, cores_over_holes
-from bayesrestore.pipeline.memory import PROGRAM_BYTES, piece_bytes
+from bayesrestore.pipeline.memory import PROGRAM_BYTES, address_space, piece_bytes
 from bayesrestore.pipeline.model import Model
 from bayesrestore.pipeline.observation import Observation
 from bayesrestore.pipeline.observe import Observed
@@ -41,7 +41,8 @@ def geometry(
     if runs_in_blocks(recipe, resources.ranks):
         return {"tile": 0, "holes_only": None}
     shape = observed.layout.space_shape
-    room = max((resources.memory or LARGEST_PIECE_BYTES) - PROGRAM_BYTES, 0) * 0.8
+    limit = resources.memory or min(LARGEST_PIECE_BYTES, resources.usable_memory)
+    room = min(max(limit - PROGRAM_BYTES, 0) * 0.8, address_space() / 2)
     is_large = len(shape) > 1 and math.prod(shape[-TILED_AXES:]) > WHOLE_UP_TO
     fits = piece_bytes(plane, shape, model.prior, recipe) <= room
     if not recipe.holes_only and not recipe.tile and (recipe.tile == 0 or (fits and not is_large)):

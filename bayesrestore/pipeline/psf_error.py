@@ -10,7 +10,6 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from functools import partial, wraps
 from pathlib import Path
-from statistics import NormalDist
 from tempfile import TemporaryDirectory
 from typing import Any, TypeVar, cast
 
@@ -24,10 +23,12 @@ from bayesrestore.files.restoration import Restoration
 from bayesrestore.optics.names import is_named_psf, parse_psf
 from bayesrestore.paging import bands, is_mapped
 from bayesrestore.pipeline.layout import Layout
+from bayesrestore.pipeline.normal import half_width
 from bayesrestore.pipeline.progress import StageProgress
-from bayesrestore.pipeline.psfs import listed, psf_errors
+from bayesrestore.pipeline.psfs import psf_errors
 from bayesrestore.recipe.build import revise
 from bayesrestore.recipe.schema import Recipe
+from bayesrestore.recipe.section import listed
 
 SHORT_SHARE = 0.25  # of the main run's length
 PROGRESS = (0.6, 0.8, 1.0)  # where each of the three runs ends
@@ -112,7 +113,7 @@ def _shift(mean: Array, narrow: Array, wide: Array) -> Array:
 def _bounds(
     mean: Array, lower: Array, upper: Array, shift: Array, level: float
 ) -> tuple[Array, Array]:
-    reach = NormalDist().inv_cdf((1 + level) / 2) * shift
+    reach = half_width(level) * shift
     return mean - np.hypot(mean - lower, reach), mean + np.hypot(upper - mean, reach)
 
 

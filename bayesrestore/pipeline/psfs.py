@@ -10,9 +10,10 @@ from bayesrestore.files.image import Image
 from bayesrestore.optics.families import named_psf
 from bayesrestore.optics.measured import PreparedPsf, prepare_psf
 from bayesrestore.optics.names import is_named_psf
-from bayesrestore.pipeline.layout import Layout, Setting
+from bayesrestore.pipeline.layout import Layout
 from bayesrestore.pipeline.observation import Loader, Remarks
 from bayesrestore.recipe.schema import Recipe
+from bayesrestore.recipe.section import listed
 
 
 class Psfs(NamedTuple):
@@ -20,10 +21,6 @@ class Psfs(NamedTuple):
     kernels: list[Array | None]  # for each plane, with axes (1 or colour, *space)
     used: Image | None  # for the results
     noises: list[float | None]  # for each plane: see PreparedPsf
-
-
-def listed(setting: Setting | list[Setting] | None) -> list[Setting]:
-    return [] if setting is None else setting if isinstance(setting, list) else [setting]
 
 
 def psf_errors(recipe: Recipe) -> list[float]:

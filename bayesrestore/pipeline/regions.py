@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from bayesrestore.arrays import Array
 from bayesrestore.errors import InputError
+from bayesrestore.files.image import COLOURS, Image
 from bayesrestore.inference.driver import stream
 from bayesrestore.pipeline.apertures import Aperture, apertures_of
 from bayesrestore.pipeline.layout import Layout
@@ -98,7 +99,7 @@ def flux_rows(
         colour, region = divmod(column, len(regions.names))
         row: dict[str, Any] = {"region": regions.names[region], **where}
         if layout.colours > 1:
-            row["colour"] = ("red", "green", "blue")[colour]
+            row["colour"] = COLOURS[colour]
         row |= {"pixels": int(regions.areas[region]), "flux": float(means[column])}
         if level:
             lower, upper = np.quantile(draws, [(1 - level) / 2, (1 + level) / 2]).tolist()
@@ -107,7 +108,7 @@ def flux_rows(
     return rows
 
 
-def _labels(layout: Layout, image: Any) -> NDArray[Any]:
+def _labels(layout: Layout, image: Image) -> NDArray[Any]:
     values = np.nan_to_num(image.values)
     if "S" in image.axes or (values != np.rint(values)).any() or not values.any():
         raise InputError(

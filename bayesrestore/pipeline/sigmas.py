@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from bayesrestore.arrays import Array
-from bayesrestore.calibration.correlation import NoiseCorrelation, estimate_correlation
+from bayesrestore.calibration.correlation import NoiseCorrelation, estimate_correlation, white_level
 from bayesrestore.calibration.jpeg import quantisation_noise
 from bayesrestore.calibration.patches import subsample
 from bayesrestore.calibration.sigma import estimate_sigma, noise_ratio
@@ -18,6 +18,7 @@ from bayesrestore.pipeline.transfer import is_jpeg
 from bayesrestore.recipe.schema import Recipe
 
 MOST_CHECKED = 5  # planes; one wrong setting is wrong for all
+WHITE_AGREEMENT = 0.25
 _MAP_POWERS = {"--sigma": 1.0, "--variance": 0.5, "--inverse-variance": -0.5}
 
 
@@ -58,7 +59,7 @@ class _SigmaReader:
             return self._with_map(plane, sigma, number)
         asked = self.layout.pick(noise.sigma, number, "--sigma")
         has_map = any(isinstance(each, str) and each != "auto" for each in asked)
-        correlation = None if has_map else self._correlation(plane)
+        correlation = None if has_map else self._correlation(plane, asked[0])
         if correlation is not None and asked == ["auto"]:
             used: list[Any] = [correlation.sd_ratio]
         else:
@@ -129,15 +130,22 @@ class _SigmaReader:
             (self.notes if is_explained else self.warnings).append((abs(math.log(ratio)), text))
         return replace(plane, sigma=sigma * ratio, correlation=correlation)
 
-    def _correlation(self, plane: Observation) -> NoiseCorrelation | None:
+    def _correlation(self, plane: Observation, stated: Any = "auto") -> NoiseCorrelation | None:
         if self.recipe.noise.correlated is False or len(plane.values) > 1:
             return None
         if is_jpeg(self.layout.image):
             return None
         part = plane.excerpt
         sigma = 1.0 if part.sigma is None else part.sigma[0]
-        if (found := estimate_correlation(part.with_gaps()[0], sigma)) is not None:
-            self.factors.append(found.aperture_factor)
+        if (found := estimate_correlation(part.with_gaps()[0], sigma)) is None:
+            return None
+        if stated != "auto" and self.recipe.noise.correlated is None:
+            # A blurred random texture looks like correlated noise, but it comes on top of the
+            # stated sigma, which is then the level of the white noise and not that of the whole.
+            white = white_level(part.with_gaps()[0])
+            if abs(white - stated) < min(found.sd_ratio - stated, WHITE_AGREEMENT * stated):
+                return None
+        self.factors.append(found.aperture_factor)
         return found
 
     def _check(self, plane: Observation, number: int, is_map: bool) -> None:

@@ -1,10 +1,14 @@
-"""Whether the kernels have been compiled before, so that the first run can say why it is slow."""
+"""Whether the kernels have been compiled before, so that a slow run can say why it is slow."""
 
 from pathlib import Path
 
 from bayesrestore.kernels.summaries import add_moments
 
 
-def is_compiled() -> bool:
+def compilation_note() -> str | None:
     cache = add_moments.stats.cache_path  # type: ignore[attr-defined]
-    return cache is not None and any(Path(cache).glob("summaries.add_moments*.nbi"))
+    if cache is None:
+        return "Compiling the numerical code. To keep it, set NUMBA_CACHE_DIR to a writable folder."
+    if not any(Path(cache).glob("summaries.add_moments*.nbi")):
+        return "Compiling the numerical code. Only the first run waits for this."
+    return None

@@ -1,6 +1,7 @@
 """The schema as a flat table of dotted keys, such as `solver.ess`."""
 
 import difflib
+import re
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -68,7 +69,7 @@ OPTION_KEYS = _option_keys()
 
 def normalise(name: str) -> str:
     """`Read-Noise` is `read_noise`."""
-    return name.strip().lower().replace("-", "_").replace(" ", "_")
+    return re.sub(r"[-\s]", "_", name.strip().lower())
 
 
 def find_key(name: str) -> Key:

@@ -19,9 +19,12 @@ from bayesrestore.recipe.schema import Recipe
 
 MAX_BYTES = 2**20
 MAX_DEPTH = 8
-MAX_VALUES = 100_000  # counted after aliases are expanded
+MAX_VALUES = 100_000  # this and the bytes are also counted after aliases are expanded
 
 _BACKSLASH_HINT = "Put a Windows path in 'single quotes': double quotes treat \\ as an escape."
+_TOO_LARGE = f"the recipe expands to over {MAX_VALUES} values, 1 MB or {MAX_DEPTH} levels."
+# Pasted from a web page, unless it stands between two words, as it may in a file's name.
+_PASTED_SPACE = re.compile(r"(?<![^\s:,\-\[{])\xa0|\xa0(?![^\s#\]}])")
 
 
 def load_recipe(path: Path) -> Recipe:
@@ -121,6 +124,8 @@ def _key_text(key: yaml.Node) -> str:
     line = key.start_mark.line
     if not isinstance(key, yaml.ScalarNode):
         raise _Mistake("a key must be one word.", line)
+    if key.value == "<<":
+        raise _Mistake("YAML's merge key << is not read. Write the keys out.", line)
     if key.value.isdigit():
         raise _Mistake(f"a comma cuts {key.value} from its number. Write 0.5, not 0,5.", line)
     if ":" in key.value:
@@ -129,7 +134,7 @@ def _key_text(key: yaml.Node) -> str:
 
 
 def _compose(text: str) -> yaml.Node | None:
-    spaced = text.expandtabs(4).replace("\N{NO-BREAK SPACE}", " ")
+    spaced = _PASTED_SPACE.sub(" ", text.expandtabs(4))
     try:
         return _ShallowLoader(spaced).get_single_node()
     except yaml.MarkedYAMLError as error:
@@ -156,11 +161,13 @@ def _syntax_mistake(error: yaml.MarkedYAMLError, text: str) -> _Mistake:
 
 
 class _ShallowLoader(yaml.BaseLoader):
-    """Stops at deep nesting, which costs the scanner quadratic time and the composer its stack."""
+    """Stops early at the limits. Nesting costs the scanner quadratic time, and then the stack."""
 
     def fetch_more_tokens(self) -> None:
         if self.flow_level + len(self.indents) > MAX_DEPTH:
             raise _Mistake(f"values are nested more than {MAX_DEPTH} deep.", self.line)
+        if self.tokens_taken > 3 * MAX_VALUES:  # a value takes up to three
+            raise _Mistake(_TOO_LARGE, self.line)
         super().fetch_more_tokens()
 
 
@@ -168,22 +175,24 @@ class _Expander:
     """Turns nodes into lists, dictionaries and text, within a budget that aliases cannot evade."""
 
     def __init__(self) -> None:
-        self._count = 0
+        self._count = self._letters = 0
 
     def expand(self, node: yaml.Node, depth: int = 0) -> Any:
         line = node.start_mark.line
         self._count += 1
-        if self._count > MAX_VALUES or depth > MAX_DEPTH:
-            raise _Mistake(
-                f"the recipe expands to over {MAX_VALUES} values or {MAX_DEPTH} levels.", line
-            )
+        self._letters += len(node.value) if isinstance(node, yaml.ScalarNode) else 0
+        if self._count > MAX_VALUES or self._letters > MAX_BYTES or depth > MAX_DEPTH:
+            raise _Mistake(_TOO_LARGE, line)
         if isinstance(node, yaml.SequenceNode):
             return [self.expand(item, depth + 1) for item in node.value]
         if isinstance(node, yaml.MappingNode):
+            self._letters += sum(len(key.value) for key, _ in node.value)
             entries = {_key_text(key): self.expand(item, depth + 1) for key, item in node.value}
             if len(entries) < len(node.value):
                 raise _Mistake("a key is repeated. Keep one of the two.", line)
             return entries
-        if re.search(r"[\0\a\b\t\v\f\r\x1b]|\n.", node.value):
+        # A Windows path in double quotes turns into control characters. A real name may hold some.
+        is_posix_path = node.style in ("'", '"') and "/" in node.value and "\0" not in node.value
+        if not is_posix_path and re.search(r"[\0\a\b\t\v\f\r\x1b]|\n.", node.value):
             raise _Mistake(f"{node.value[:60]!r} is not one line of text. {_BACKSLASH_HINT}", line)
         return node.value.rstrip("\n")

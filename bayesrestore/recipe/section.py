@@ -1,6 +1,6 @@
 """The building blocks of the recipe's sections."""
 
-from typing import Annotated
+from typing import Annotated, TypeVar
 
 from msgspec import Meta, Struct
 
@@ -14,6 +14,13 @@ PositiveSetting = Positive | str | list[Positive | str]
 NonNegativeSetting = NonNegative | str | list[NonNegative | str]
 SignedSetting = float | str | list[float | str]
 
+Setting = TypeVar("Setting")
+
 
 class Section(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     """A setting left at None is derived from the others."""
+
+
+def listed(setting: Setting | list[Setting] | None) -> list[Setting]:
+    """A setting that takes no value, one or several."""
+    return [] if setting is None else setting if isinstance(setting, list) else [setting]

@@ -142,6 +142,7 @@ import contextlib, signal, sys, time
 from bayesrestore.files.figure_worker import FigureWorker
 signal.signal(signal.SIGINT, signal.default_int_handler)
 with contextlib.suppress(KeyboardInterrupt), FigureWorker() as worker:
+    worker.prepare()
     assert "numpy" not in sys.modules
     print(worker._process.pid, flush=True)
     time.sleep(60)

@@ -76,6 +76,14 @@ def test_a_stated_noise_that_the_data_contradict_is_named(rng, correlated, as_ma
     assert all(("noise map" if as_map else "stated sigma") in each for each in remarks.warnings)
 
 
+def test_a_blurred_texture_over_the_stated_noise_is_not_correlated_noise(rng):
+    y = rng.normal(3 * drizzled(rng), 1)
+    found, remarks = observed(y, "deblur", psf="gaussian:0.7", sigma=1)
+    assert found.planes[0].correlation is None and not remarks.warnings
+    insisted = observed(y, "deblur", psf="gaussian:0.7", sigma=1, correlated=True)[0]
+    assert insisted.planes[0].correlation is not None
+
+
 def test_a_sharp_photographs_grain_does_not_contradict_a_small_sigma(rng):
     photo = read_image(SAMPLE_IMAGES / "portrait.png").values
     assert not observed(rng.normal(photo, 0.5), sigma=0.5)[1].warnings

@@ -115,6 +115,11 @@ def test_memory_sets_the_tiles_and_the_recipe_replays_them():
     assert same_maps(one, restore_image(image_from_array(y), one.recipe))
 
 
+def test_tiles_shrink_to_a_containers_memory_unasked(monkeypatch):
+    monkeypatch.setattr(memory, "_limits", lambda: [memory.PROGRAM_BYTES + 20 * 10**6])
+    assert 0 < run(scene((300, 300)), {"solver.iterations": 8}).recipe.tile < 300
+
+
 def test_a_run_that_cannot_fit_says_so_before_it_samples():
     def progress(stage, share):
         raise AssertionError(stage)

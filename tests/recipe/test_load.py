@@ -51,6 +51,8 @@ def test_a_clean_recipe(load):
         ("  ", "\t"),
         (": ", ":\t"),
         (": ", ":\u00a0"),
+        ("  ", "\u00a0\u00a0"),
+        ("\n", "\u00a0\n"),
         ("100000", "1e5"),
         ("100000", "1.0E+5"),
         ("100000", "100_000"),
@@ -105,6 +107,8 @@ def test_the_key_decides_the_type(load):
         ("input:\n" + "- " * 100_000, "nested"),
         ("input: &self [*self]", "expands"),
         ("#" * 2**20, "1 MB"),
+        ("input: [&a " + "x" * 100_000 + ", *a" * 2000 + "]", "expands"),
+        ("cases: [&a {prior: tv}, {<<: *a}]", "merge key"),
     ],
     ids=lambda text: text[:30],
 )

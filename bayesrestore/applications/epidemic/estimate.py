@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from bayesrestore.applications.common import Run, each_alone, write_columns, write_report
+from bayesrestore.applications.common import Run, each_alone, write_columns, write_verdict
 from bayesrestore.applications.epidemic import model as renewal
 from bayesrestore.applications.epidemic.figure import draw_epidemic
 from bayesrestore.applications.epidemic.mode import find_mode
@@ -52,7 +52,7 @@ class Reproduction:
             columns |= {f"{name}_{part}": values for part, values in band._asdict().items()}
         columns |= {"cases_if_r_is_1": self.recent, "outlier_weight": self.outlier_weights}
         write_columns(folder / "estimates.csv", columns)
-        write_report(folder, self.report, partial(draw_epidemic, self) if figure else None)
+        write_verdict(folder, self.report, partial(draw_epidemic, self) if figure else None)
 
 
 def estimate_reproduction(

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from bayesrestore.applications.common import Run, each_alone, write_columns, write_report
+from bayesrestore.applications.common import Run, each_alone, write_columns, write_verdict
 from bayesrestore.applications.logistic.figure import draw_regression
 from bayesrestore.applications.logistic.hamiltonian import PooledHamiltonian
 from bayesrestore.arrays import Array, Mask
@@ -65,7 +65,7 @@ class Regression:
         write_columns(folder / "coefficients.csv", columns | {"probability_above_0": positive})
         if self.predictions:
             write_columns(folder / "predictions.csv", self.predictions)
-        write_report(folder, self.report, partial(draw_regression, self) if figure else None)
+        write_verdict(folder, self.report, partial(draw_regression, self) if figure else None)
 
 
 def fit_logistic(

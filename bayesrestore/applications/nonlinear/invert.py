@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from bayesrestore.applications.common import Run, write_columns, write_report
+from bayesrestore.applications.common import Run, write_columns, write_verdict
 from bayesrestore.applications.nonlinear.figure import draw_maps
 from bayesrestore.applications.nonlinear.forward import Box, Forward, Function
 from bayesrestore.applications.nonlinear.noise import CensoredLines, Pixels
@@ -56,7 +56,7 @@ class ParameterMaps:
         planes |= {"median": np.median(self.mean, axis=(1, 2))}
         planes |= {"median_interval_width": np.median(self.upper - self.lower, axis=(1, 2))}
         write_columns(folder / "parameters.csv", planes)
-        write_report(folder, self.report, partial(draw_maps, self) if figure else None)
+        write_verdict(folder, self.report, partial(draw_maps, self) if figure else None)
 
 
 def invert_cube(

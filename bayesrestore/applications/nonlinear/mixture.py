@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from bayesrestore.applications.common import Run, each_alone, write_columns, write_report
+from bayesrestore.applications.common import Run, each_alone, write_columns, write_verdict
 from bayesrestore.applications.nonlinear.figure import draw_mixture
 from bayesrestore.applications.nonlinear.forward import Box
 from bayesrestore.applications.nonlinear.noise import Pixels
@@ -66,7 +66,7 @@ class MixtureDraws:
         write_columns(
             folder / "weights.csv", columns | {"found": self.weights, "error": self.errors}
         )
-        write_report(folder, self.report, partial(draw_mixture, self) if figure else None)
+        write_verdict(folder, self.report, partial(draw_mixture, self) if figure else None)
 
 
 def sample_mixture(mixture: Mixture, run: Run) -> MixtureDraws:
