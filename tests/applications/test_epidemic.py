@@ -5,11 +5,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 from scipy.optimize import minimize
-from scipy.stats import gamma
+from scipy.stats import gamma, invgauss, kstest
 
 from bayesrestore.applications.common import each_alone
 from bayesrestore.applications.epidemic import estimate_reproduction
-from bayesrestore.applications.epidemic.kernels import solve_banded
+from bayesrestore.applications.epidemic.kernels import _mixing_precision, solve_banded
 from bayesrestore.applications.epidemic.mode import find_mode
 from bayesrestore.applications.epidemic.model import (
     Renewal,
@@ -65,6 +65,12 @@ def test_sampler_matches_the_exact_posterior(assert_moments):
     subject = Subject(lambda path: path[0], each_alone(range(12)))
     found = sample(RenewalGibbs(model), subject, Plan(ess=3000))
     assert_moments(found.mean, found.std, found.diagnostics.ess, *exact_moments(model))
+
+
+def test_mixing_precisions_are_inverse_gaussian():
+    rng, value, weight = np.random.default_rng(0), 0.1, 2.0
+    draws = [_mixing_precision(value, weight, rng) for _ in range(10_000)]
+    assert kstest(draws, invgauss(1 / (value * weight), scale=weight**2).cdf).pvalue > 1e-5
 
 
 def test_mode_matches_a_general_solver():

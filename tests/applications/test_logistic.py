@@ -10,7 +10,7 @@ from bayesrestore.applications.logistic import fit_logistic
 from bayesrestore.applications.logistic.fit import penalty_rows, signed_rows, subject_of
 from bayesrestore.applications.logistic.kernels import _potential
 from bayesrestore.applications.logistic.sites import ADDED_VARIANCE, SiteGibbs, Sites
-from bayesrestore.applications.logistic.split import LogisticLoss
+from bayesrestore.applications.logistic.split import Dense, LogisticLoss
 from bayesrestore.inference.driver import Plan, sample
 
 WEIGHT = 2.0
@@ -71,6 +71,25 @@ def test_sites_sample_their_own_target_exactly(alpha, assert_moments):
     found = sample(sampler, subject_of(2), Plan(ess=1600))
     exact_std = np.sqrt(mass @ (points - mean) ** 2)
     assert_moments(found.mean, found.std, found.diagnostics.ess, mean, exact_std)
+
+
+def test_the_dense_gaussian_step_has_its_mean_and_variance(assert_moments):
+    rng, count = np.random.default_rng(0), 4000
+    precision, pull = np.array([[4.0, 3], [3, 9]]), np.array([1.0, -2])
+    step, covariance = Dense(precision), np.linalg.inv(precision)
+    draws = np.array([step.draw(pull, np.zeros(2), rng) for _ in range(count)])
+    assert_moments(
+        draws.mean(0), draws.std(0), count, covariance @ pull, covariance.diagonal() ** 0.5
+    )
+
+
+def test_the_sites_offsets_follow_their_conditional():
+    sites, rho, alpha = 4000, 0.8, 0.6
+    sampler = SiteGibbs(lambda order: np.ones((sites, 2)), sites, np.eye(2), rho, alpha, False)
+    offsets = sampler.step(sampler.init(), np.random.default_rng(0)).u
+    variance = 1 / (rho**-2 + alpha**-2)
+    assert offsets.mean() == pytest.approx(variance / rho**2, abs=4.5 * (variance / 8000) ** 0.5)
+    assert offsets.var() == pytest.approx(variance, rel=4.5 * (2 / 8000) ** 0.5)
 
 
 def test_sites_find_their_coupling_whatever_the_units():

@@ -12,7 +12,7 @@ from scipy.stats import norm
 
 from bayesrestore.applications.nonlinear import invert_cube, synthetic
 from bayesrestore.applications.nonlinear.forward import Box, Function, Grid
-from bayesrestore.applications.nonlinear.kernels import prior_energy
+from bayesrestore.applications.nonlinear.kernels import prior_energy, propose_tries
 from bayesrestore.applications.nonlinear.noise import CensoredLines
 from bayesrestore.applications.nonlinear.sampler import MalaWithJumps
 from bayesrestore.applications.nonlinear.spatial import spatial_prior
@@ -62,6 +62,15 @@ def test_each_move_matches_a_gaussian_posterior(prior, jump_share):
     ess = found.diagnostics.ess
     assert np.sqrt(np.mean(((found.mean.ravel() - mean) / std) ** 2)) < 1.5 / np.sqrt(ess)
     assert np.mean(found.std.ravel() / std) == pytest.approx(1, abs=4.5 / np.sqrt(2 * 45 * ess))
+
+
+def test_candidates_follow_their_stated_density():
+    """Weighted by one over that density, they must integrate any other density to 1."""
+    pairs, tries = spatial_prior("gradient", (3, 3))[0], 40_000
+    maps, scales, rng = np.full((9, 2), 0.5), np.array([6.0, 4.0]), np.random.default_rng(0)
+    points, logs = propose_tries(np.array([4]), maps, pairs, scales, tries, rng)
+    weights = np.exp(norm.logpdf(points[0], 0.5, 0.05).sum(axis=1) - logs[0])
+    assert abs(weights.mean() - 1) < 4.5 * weights.std() / np.sqrt(tries) < 0.05
 
 
 @pytest.mark.parametrize("prior", ["gradient", "laplacian", "tv", "none"])
