@@ -46,7 +46,7 @@ OPTIONS = (
     Option("method", "--weight", "VALUE|auto", "The prior's strength, for values in the input's units. Higher is smoother. [default: auto]", multiple=True),
     Option("method", "--solver", "NAME", "The sampler or optimiser: kinetic, sgs, spa, pmyula, salsa, ... [default: auto]"),
     Option("method", "--denoiser", "NAME", "The prior of pnp-sgs, pnp-admm and the like: network, experts, tv, wavelet, nlm, a diffusers model's hub name or folder, FILE.pt2 or FILE.py:FUNCTION. [default: auto]", FILE),
-    Option("method", "--device", "cpu|cuda", "Where networks run. [default: cpu]"),
+    Option("method", "--device", "cpu|cuda", "Where to compute. [default: cpu]"),
     Option("method", "--level", "P", "Probability that a pixel lies between its lower and upper bound. [default: 0.9]"),
     Option("method", "--ess", "N", "Sample until the maps are as accurate as N independent draws make them. Four times N halves their sampling noise. [default: 68]"),
     Option("method", "--iterations", "N", "Run a fixed number of steps, in place of --ess."),

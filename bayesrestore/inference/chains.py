@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from bayesrestore.arrays import Array
+from bayesrestore.arrays import Array, Mover, is_tensor, moved, namespace, to_host
 from bayesrestore.errors import DivergenceError
 from bayesrestore.inference.diagnostics import Diagnostics, diagnose, worst
 from bayesrestore.inference.summaries import Histograms, Moments, Trace
@@ -68,12 +68,13 @@ class Chains:
         workers: Workers,
         on_step: Callable[[], None],
     ) -> None:
+        self._move(sampler.to_device)
         if self.histograms is not None:
             self.histograms.make_room(len(self.members) * steps // self.thin // self.bin_spacing)
-        lock = threading.Lock()
+        probes, lock = moved(np.concatenate(subject.probes), sampler.to_device), threading.Lock()
 
         def run(chain: Chain) -> Moments:
-            recorder = _Recorder(self, chain, subject, lock)
+            recorder = _Recorder(self, chain, subject, probes, lock)
             with np.errstate(all="ignore"):  # a blow-up is reported once, below
                 for step in range(self.steps + 1, self.steps + steps + 1):
                     chain.state = sampler.step(chain.state, chain.rng)
@@ -87,11 +88,21 @@ class Chains:
         for block in workers.map(run, self.members):
             self.moments.merge(block)
         self.steps += steps
-        if not np.isfinite(self.moments.squares).all():
+        squares = self.moments.squares
+        if not namespace(squares).isfinite(squares).all():
             raise DivergenceError(
                 "the chain left the finite numbers. Leave solver.step unset or lower it, and "
                 "check that the noise level and the weight are in the input's units."
             )
+
+    def fetch(self) -> None:
+        """Bring everything back from the device, where `advance` leaves it, if there is one."""
+        self._move(to_host if is_tensor(self.moments.total) else None)
+
+    def _move(self, move: Mover | None) -> None:
+        self.moments, self.histograms = moved((self.moments, self.histograms), move)
+        for chain in self.members:
+            chain.state = moved(chain.state, move)
 
     def probe_traces(self) -> Array:
         """With axes (chain, draw, probe)."""
@@ -108,22 +119,31 @@ class Chains:
 class _Recorder:
     """One chain's share of one block of steps."""
 
-    def __init__(self, chains: Chains, chain: Chain, subject: Subject, lock: threading.Lock):
+    def __init__(
+        self,
+        chains: Chains,
+        chain: Chain,
+        subject: Subject,
+        probes: NDArray[np.intp],
+        lock: threading.Lock,
+    ):
         self.chains, self.chain, self.subject, self.lock = chains, chain, subject, lock
         # Blocks are short, so float32 is precise enough until they are merged.
-        self.moments = Moments.about(chains.moments.centre, np.float32)
-        self.probes = np.concatenate(subject.probes)
-        self.bins = np.empty((BINNED_AT_ONCE, self.moments.centre.size), np.uint8)
+        self.moments = Moments.about(chains.moments.centre, wide=False)
+        self.probes, self.xp, centre = probes, namespace(probes), chains.moments.centre
+        self.bins = self.xp.empty(
+            (BINNED_AT_ONCE, len(centre)), dtype=self.xp.uint8, device=centre.device
+        )
         self.binned = 0
 
     def record(self, x: Array, number: int) -> None:
         chain, moments, subject = self.chain, self.moments, self.subject
         draw = subject.view(x)
-        flat = np.ascontiguousarray(draw, np.float32).reshape(-1)
+        flat = self.xp.asarray(draw, dtype=self.xp.float32).ravel()
         add_moments(flat, moments.centre, moments.total, moments.squares)
         moments.count += 1
         if chain.probes.is_due():
-            chain.probes.add(flat[self.probes])
+            chain.probes.add(to_host(flat[self.probes]))
         histograms = self.chains.histograms
         if histograms is None:  # burn-in
             return
@@ -135,7 +155,7 @@ class _Recorder:
         if subject.functionals is not None and chain.functionals.is_due():
             chain.functionals.add(subject.functionals(draw))
         if subject.samples and chain.samples.is_due():
-            chain.samples.add(np.array(draw, np.float32))
+            chain.samples.add(np.array(to_host(draw), np.float32))
         # Ever more rarely, so that a long chain keeps only a few dozen.
         spacing = 8 * self.chains.bin_spacing << max(len(chain.energies) // 8 - 1, 0)
         if subject.energy is not None and number % spacing == 1:

@@ -4,13 +4,13 @@ import dataclasses
 import json
 import time
 import zipfile
-from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from bayesrestore.arrays import is_tensor, namespace, to_host
 from bayesrestore.inference.chains import Chain, Chains
 from bayesrestore.inference.summaries import Histograms, Moments, Trace
 from bayesrestore.solvers.base import Sampler
@@ -52,11 +52,11 @@ class Checkpoint:
         # Processes that share a chain must save the same step, or not at all.
         if sampler.agree(now - self._saved_at) >= self.interval:
             self._unsaved = None
-            _write(self.path, _pack(self._tree(chains, sampler), np.asarray))
+            _write(self.path, _pack(self._tree(chains, sampler)))
             self._saved_at = self._copied_at = time.monotonic()
         elif now - self._copied_at >= SECONDS_BETWEEN_COPIES and not sampler.is_shared:
             self._unsaved = None  # freed before its successor is made
-            self._unsaved, self._copied_at = _pack(self._tree(chains, sampler), np.array), now
+            self._unsaved, self._copied_at = _pack(self._tree(chains, sampler), copy=True), now
 
     def rescue(self) -> None:
         """Save the last copy. The chains themselves were stopped in the middle of a step."""
@@ -68,7 +68,7 @@ class Checkpoint:
         """Call where a run to any higher ESS would have brought the chains too."""
         seconds = time.monotonic() - self._began
         if self.extensible and self.ess and seconds >= LEAST_KEPT_SECONDS and not sampler.is_shared:
-            packed = _pack(self._tree(chains, sampler) | {"seconds": seconds}, np.asarray)
+            packed = _pack(self._tree(chains, sampler) | {"seconds": seconds})
             if sum(array.nbytes for array in packed.values()) <= KEPT_BYTES_A_SECOND * seconds:
                 _write(self._kept_path, packed)
 
@@ -94,19 +94,20 @@ class Checkpoint:
 
 def save_tree(path: Path, tree: Any) -> None:
     """Write nested dataclasses, tuples, lists, dicts, arrays and generators, all or nothing."""
-    _write(path, _pack(tree, np.asarray))
+    _write(path, _pack(tree))
 
 
-def _pack(tree: Any, as_array: Callable[[Any], Any]) -> Packed:
+def _pack(tree: Any, copy: bool | None = None) -> Packed:
+    """Tensors stay on their device until they are written."""
     arrays: Packed = {}
 
     def stored(array: Any) -> str:
-        arrays[str(len(arrays))] = as_array(array)
+        arrays[str(len(arrays))] = namespace(array).asarray(array, copy=copy)
         return str(len(arrays) - 1)
 
     def encode(node: Any) -> Any:
         match node:
-            case np.ndarray() | np.generic():
+            case _ if isinstance(node, np.ndarray | np.generic) or is_tensor(node):
                 return {"array": stored(node)}
             case np.random.Generator():
                 return {"generator": encode(node.bit_generator.state)}
@@ -136,7 +137,7 @@ def _write(path: Path, packed: Packed) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_suffix(".partial")
     with partial.open("wb") as file:
-        np.savez(file, **packed)
+        np.savez(file, **{name: to_host(array) for name, array in packed.items()})
     partial.replace(path)
 
 

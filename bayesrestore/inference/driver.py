@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from bayesrestore.arrays import Array
+from bayesrestore.arrays import Array, to_host
 from bayesrestore.inference.chains import Chain, Chains, Subject
 from bayesrestore.inference.checkpoint import Checkpoint
 from bayesrestore.inference.diagnostics import UNKNOWN, Diagnostics, diagnose
@@ -152,7 +152,7 @@ def _burn_in(
     done, time = 0, 1.0
     longest = 0 if sampler.is_independent else limit // 4
     for window in _windows(longest if plan.burn_in is None else plan.burn_in):
-        centre = np.array(subject.view(states[0].x), np.float32).reshape(-1)
+        centre = np.array(to_host(subject.view(states[0].x)), np.float32).reshape(-1)
         members = [_chain(state, rng, 256, 0) for state, rng in zip(states, rngs, strict=True)]
         chains = Chains(members, Moments.about(centre), None, _thin(sampler, window))
         chains.advance(sampler, subject, window, workers, meter.tick)
@@ -165,6 +165,7 @@ def _burn_in(
             break
     sampler.freeze(sampler.tuning)
     chains.burn_in = done
+    chains.fetch()
     return chains, time
 
 
@@ -259,6 +260,7 @@ def _summarise(
     found: Diagnostics,
     converged: bool,
 ) -> Summary:
+    chains.fetch()
     members = chains.members
     states = [chain.state for chain in members]
     mean, std = chains.moments.mean, chains.moments.std

@@ -5,7 +5,7 @@ from statistics import NormalDist
 
 import numpy as np
 
-from bayesrestore.arrays import Array
+from bayesrestore.arrays import Array, namespace
 from bayesrestore.kernels.summaries import BINS, Counts, locate_quantile
 
 HISTOGRAM_SPAN = 2.5  # in sd: 71% of the bins lie this near the centre
@@ -21,8 +21,10 @@ class Moments:
     count: int = 0
 
     @classmethod
-    def about(cls, centre: Array, precision: type[np.floating] = np.float64) -> "Moments":
-        return cls(centre, np.zeros(centre.size, precision), np.zeros(centre.size, precision))
+    def about(cls, centre: Array, wide: bool = True) -> "Moments":
+        xp = namespace(centre)
+        precision = xp.float64 if wide else xp.float32
+        return cls(centre, *(xp.zeros_like(centre, dtype=precision) for _ in range(2)))
 
     def merge(self, other: "Moments") -> None:
         self.total += other.total

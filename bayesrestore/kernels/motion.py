@@ -2,10 +2,22 @@
 
 import numpy as np
 
-from bayesrestore.arrays import Array
+from bayesrestore.arrays import Array, namespace
 from bayesrestore.kernels.jit import kernel
+from bayesrestore.kernels.twins import with_twin
 
 
+def _plain_kick_and_drift(
+    position: Array, velocity: Array, gradient: Array, response: Array, kick: float, drift: float
+) -> float:
+    change = float(kick) * response
+    power = (gradient * (2 * velocity - change)).sum()
+    velocity -= change
+    position += float(drift) * velocity
+    return float(-0.5 * kick) * float(power)
+
+
+@with_twin(_plain_kick_and_drift)
 @kernel
 def kick_and_drift(
     position: Array,
@@ -26,6 +38,21 @@ def kick_and_drift(
     return float(-0.5 * kick * power)
 
 
+def _plain_kick_and_drift_on_springs(
+    position: Array,
+    velocity: Array,
+    gradient: Array,
+    mobility: Array,
+    spring: Array,
+    pull: Array,
+    kick: float,
+    drift: float,
+) -> None:
+    velocity += float(kick) * mobility * (pull - spring * position - gradient)
+    position += float(drift) * velocity
+
+
+@with_twin(_plain_kick_and_drift_on_springs)
 @kernel
 def kick_and_drift_on_springs(
     position: Array,
@@ -44,6 +71,12 @@ def kick_and_drift_on_springs(
         position[i] += drift * velocity[i]
 
 
+def _plain_reflect(position: Array, velocity: Array) -> None:
+    velocity[...] = namespace(position).where(position < 0, -velocity, velocity)
+    position[...] = abs(position)
+
+
+@with_twin(_plain_reflect)
 @kernel
 def reflect(position: Array, velocity: Array) -> None:
     """Bounce off the wall at zero."""

@@ -7,13 +7,21 @@ from `centre` in units of 1 / `zoom`. That spans the whole line, most finely nea
 import numpy as np
 from numpy.typing import NDArray
 
-from bayesrestore.arrays import Array
+from bayesrestore.arrays import Array, namespace
 from bayesrestore.kernels.jit import kernel
+from bayesrestore.kernels.twins import with_twin
 
 BINS = 32
 Counts = NDArray[np.uint16]
 
 
+def _plain_add_moments(x: Array, centre: Array, total: Array, squares: Array) -> None:
+    offset = x - centre
+    total += offset
+    squares += offset * offset
+
+
+@with_twin(_plain_add_moments)
 @kernel
 def add_moments(x: Array, centre: Array, total: Array, squares: Array) -> None:
     for i in range(x.size):
@@ -22,6 +30,13 @@ def add_moments(x: Array, centre: Array, total: Array, squares: Array) -> None:
         squares[i] += offset * offset
 
 
+def _plain_find_bins(x: Array, centre: Array, zoom: Array, bins: NDArray[np.uint8]) -> None:
+    xp, t = namespace(x), (x - centre) * zoom
+    place = BINS / 2 * (1 + t / xp.sqrt(1 + t * t))
+    bins[...] = xp.where(place > 0, place.clip(max=BINS - 1), xp.zeros_like(place))
+
+
+@with_twin(_plain_find_bins)
 @kernel
 def find_bins(x: Array, centre: Array, zoom: Array, bins: NDArray[np.uint8]) -> None:
     half, top = np.float32(BINS / 2), np.float32(BINS - 1)
@@ -31,6 +46,14 @@ def find_bins(x: Array, centre: Array, zoom: Array, bins: NDArray[np.uint8]) -> 
         bins[i] = np.int32(min(place, top) if place > 0 else np.float32(0))  # NaN fails the test
 
 
+def _plain_count_bins(bins: NDArray[np.uint8], counts: Counts) -> None:
+    xp = namespace(bins)
+    pixels = xp.arange(len(counts), device=counts.device)
+    for draw in bins:
+        counts[pixels, xp.astype(draw, xp.int64)] += 1
+
+
+@with_twin(_plain_count_bins)
 @kernel
 def count_bins(bins: NDArray[np.uint8], counts: Counts) -> None:
     """Add several draws, (draw, pixel), in one pass over the histograms."""

@@ -2,13 +2,13 @@
 
 x has axes (colour, row, column), with all leading spatial axes folded into `row`. `after[a, r]`
 and `before[a, r]` are the neighbours of row r along the a-th of them, and `gains[a]` multiplies
-the squared differences along it.
+the squared differences along it. The plain twins take x with its own axes, in any array library.
 """
 
 import numpy as np
 from numpy.typing import NDArray
 
-from bayesrestore.arrays import Array
+from bayesrestore.arrays import Array, namespace
 from bayesrestore.kernels.jit import kernel
 
 Rows = NDArray[np.uint32]
@@ -64,3 +64,18 @@ def weighted_laplacian(
                         local[above, j] * (here - x[c, above, j])
                         + local[r, j] * (here - x[c, below, j])
                     )
+
+
+def plain_reciprocal_slopes(x: Array, gains: Array, floor: np.float32) -> Array:
+    xp, axes = namespace(x), enumerate([*gains.tolist(), 1], 1)
+    squares = sum(gain * (xp.roll(x, -1, axis=axis) - x) ** 2 for axis, gain in axes)
+    return (xp.sum(squares, axis=0) + float(floor)) ** -0.5
+
+
+def plain_weighted_laplacian(x: Array, local: Array, gains: Array) -> Array:
+    xp = namespace(x)
+    total = xp.zeros_like(x)
+    for axis, gain in enumerate([*gains.tolist(), 1], 1):
+        flow = gain * local * (xp.roll(x, -1, axis=axis) - x)
+        total += xp.roll(flow, 1, axis=axis) - flow
+    return total

@@ -1,24 +1,36 @@
 """Orthonormal real Fourier transforms over every axis but the first, and filters built on them."""
 
 import math
+from typing import Any
 
 import numpy as np
 from ducc0 import fft
 
-from bayesrestore.arrays import Array, Shape, Spectrum
+from bayesrestore.arrays import Array, Shape, Spectrum, is_tensor, namespace, wide_sum
 
 ORTHONORMAL = 1
 
 
 def forward(x: Array, out: Spectrum | None = None) -> Spectrum:
-    return fft.r2c(x, axes=tuple(range(1, x.ndim)), inorm=ORTHONORMAL, out=out)
+    axes = tuple(range(1, x.ndim))
+    if is_tensor(x):
+        return _stored(namespace(x).fft.rfftn(x, axes=axes, norm="ortho"), out)
+    return fft.r2c(x, axes=axes, inorm=ORTHONORMAL, out=out)
 
 
 def inverse(spectrum: Spectrum, shape: Shape, out: Array | None = None) -> Array:
     axes = tuple(range(1, spectrum.ndim))
+    if is_tensor(spectrum):
+        irfftn = namespace(spectrum).fft.irfftn
+        return _stored(irfftn(spectrum, s=shape[1:], axes=axes, norm="ortho"), out)
     return fft.c2r(
         spectrum, axes=axes, lastsize=shape[-1], forward=False, inorm=ORTHONORMAL, out=out
     )
+
+
+def _stored(result: Any, out: Any) -> Any:
+    """C-contiguous, as callers write through flat views. A device's transform need not be."""
+    return result.contiguous() if out is None else out.copy_(result)
 
 
 def filtered(x: Array, transfer: Array | Spectrum) -> Array:
@@ -59,7 +71,7 @@ def laplacian_spectrum(shape: Shape, gains: tuple[float, ...] | None = None) -> 
 def spectral_sum(values: Array, shape: Shape) -> float:
     """The sum over the whole spectrum of a real, even quantity given on its half."""
     mirrored = values[..., 1 : (shape[-1] + 1) // 2]
-    return float(values.sum(dtype=np.float64) + mirrored.sum(dtype=np.float64))
+    return wide_sum(values) + wide_sum(mirrored)
 
 
 def fast_length(least: int, multiple: int = 1) -> int:

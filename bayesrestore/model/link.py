@@ -2,9 +2,7 @@
 
 from dataclasses import dataclass
 
-import numpy as np
-
-from bayesrestore.arrays import Array
+from bayesrestore.arrays import Array, at_least, namespace
 
 
 @dataclass(frozen=True)
@@ -31,6 +29,6 @@ class Link:
         return soft - self.knee**2 / (4 * soft)
 
     def _soften(self, u: Array) -> tuple[Array, Array]:
-        radius = np.sqrt(u * u + self.knee**2)
+        radius = namespace(u).sqrt(u * u + self.knee**2)
         # The same as (u + radius) / 2, without its cancellation at negative u.
-        return np.maximum(u, 0) + self.knee**2 / (2 * (radius + np.abs(u))), radius
+        return at_least(u, 0) + self.knee**2 / (2 * (radius + abs(u))), radius

@@ -3,11 +3,12 @@
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from bayesrestore.arrays import Array, Mask
+from bayesrestore.arrays import Array, Mask, at_least, is_tensor, namespace, wide_sum
 from bayesrestore.model import fourier
 
 
@@ -57,7 +58,7 @@ class GaussianNoise(Noise):
     def value(self, blurred: Array) -> float:
         misfit = blurred - self.observed
         misfit *= self.gradient(blurred)
-        return float(misfit.sum(dtype=np.float64)) / 2
+        return wide_sum(misfit) / 2
 
     def gradient(self, blurred: Array) -> Array:
         misfit = blurred - self.observed
@@ -103,12 +104,12 @@ class PoissonNoise(Noise):
 
     def value(self, blurred: Array) -> float:
         # Zero at rate = counts, so that bright pixels keep their precision in float32.
-        rate = np.maximum(self.rate(blurred), 1e-6 * self.least_rate)
-        ratio = np.where(self.counts > 0, self.counts, rate) / rate
-        return float(np.sum(rate - self.counts + self.counts * np.log(ratio), dtype=np.float64))
+        xp, rate = namespace(blurred), at_least(self.rate(blurred), 1e-6 * self.least_rate)
+        ratio = xp.where(self.counts > 0, self.counts, rate) / rate
+        return wide_sum(rate - self.counts + self.counts * xp.log(ratio))
 
     def gradient(self, blurred: Array) -> Array:
-        rate = np.maximum(self.rate(blurred), self.least_rate)
+        rate = at_least(self.rate(blurred), self.least_rate)
         return self.exposure * (1 - self.counts / rate)
 
     def information(self, blurred: Array) -> Array:
@@ -128,16 +129,21 @@ class Censoring:
     sd: Array
 
     def value(self, blurred: Array) -> float:
-        from scipy.special import log_ndtr
-
-        return float(-log_ndtr(self.excess(blurred)).sum(dtype=np.float64))
+        return -wide_sum(_special(blurred).log_ndtr(self.excess(blurred)))
 
     def gradient(self, blurred: Array) -> Array:
         """At the pixels in `index`."""
-        from scipy.special import erfcx
-
-        hazard = np.sqrt(2 / np.pi) / erfcx(-self.excess(blurred) / np.sqrt(2))
+        hazard = np.sqrt(2 / np.pi) / _special(blurred).erfcx(-self.excess(blurred) / np.sqrt(2))
         return -hazard / self.sd
 
     def excess(self, blurred: Array) -> Array:
         return (blurred.reshape(-1)[self.index] - self.level) / self.sd
+
+
+def _special(x: Array) -> Any:
+    """The special functions for x, which the array API lacks."""
+    if is_tensor(x):
+        from bayesrestore.neural.device import special
+    else:
+        from scipy import special  # type: ignore[no-redef]
+    return special

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bayesrestore.arrays import Array, Shape
+from bayesrestore.arrays import Array, Shape, namespace
 from bayesrestore.model.blur import Blur
 from bayesrestore.model.link import Link
 from bayesrestore.model.noise import Censoring, Noise
@@ -43,7 +43,7 @@ class Posterior:
         return self.misfit(self.blurred(self.image(x))) + self.prior.value(x)
 
     def gradient(self, x: Array) -> Array:
-        total = np.empty_like(x)
+        total = namespace(x).empty_like(x)
         self.prior.gradient(x, total)
         total += self.data_gradient(x)
         return total

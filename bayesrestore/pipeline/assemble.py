@@ -22,6 +22,7 @@ from bayesrestore.pipeline.progress import Stage
 from bayesrestore.pipeline.resources import Resources, Solved
 from bayesrestore.pipeline.solve import Piece, Record, solve
 from bayesrestore.recipe.schema import Recipe
+from bayesrestore.solvers.device import reserved
 
 MAP_BYTES = 16  # for each value: the estimate, its sd and two bounds
 THREAD_SPACE = 75 * 10**6  # of addresses, which its stack and its heap reserve
@@ -101,7 +102,8 @@ def solve_piece(
             extensible=size <= LARGEST_EXTENSIBLE,
         )
     try:
-        maps, record = solve(piece, recipe, workers, progress, checkpoint)
+        with reserved(recipe):
+            maps, record = solve(piece, recipe, workers, progress, checkpoint)
     except BaseException as error:
         if checkpoint and not isinstance(error, InputError | OSError | MemoryError):
             checkpoint.rescue()

@@ -6,6 +6,7 @@ from bayesrestore.recipe.build import revise
 from bayesrestore.recipe.denoiser import DenoiserSettings
 from bayesrestore.recipe.schema import Recipe
 from bayesrestore.solvers.catalogue import find_solver
+from bayesrestore.solvers.device import check_device
 
 BEST_PRIOR = "experts"
 
@@ -42,10 +43,7 @@ def check_method(recipe: Recipe) -> None:
             "--denoiser, or give --solver pnp-sgs or pnp-admm and no --prior."
         )
     if recipe.device != "cpu" and name not in ("denoiser", "implicit"):
-        raise RecipeError(
-            f"The solver {recipe.solver.name} runs on the CPU only. Drop --device, or give a "
-            "solver with a network, such as --solver pnp-sgs."
-        )
+        check_device(recipe, prior)
     if not prior.has_weight and recipe.prior.weight != "auto":
         raise RecipeError(f"The prior {name} has no weight. Drop --weight.")
     if recipe.prior.examples and name not in ("vae", "flow"):

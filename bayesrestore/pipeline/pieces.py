@@ -16,9 +16,11 @@ from bayesrestore.pipeline.resources import Resources
 from bayesrestore.pipeline.solve import Piece
 from bayesrestore.pipeline.tiles import TILED_AXES, Tile, around, cut_tiles
 from bayesrestore.recipe.schema import Recipe
+from bayesrestore.solvers.device import uses_tensors
 
 WHOLE_UP_TO = 768**2  # pixels in Y and X; beyond that the arrays fall out of the cache
 USUAL_SIDES = (448, 640)
+DEVICE_SIDE = 2048  # a GPU idles between the calls of a smaller tile's step
 SMALLEST_SIDE = 32
 LARGEST_PIECE_BYTES = 4 * 10**9  # unless --memory says otherwise
 PIECE_OVERHEAD = 4000  # the fixed cost of a piece, in pixels
@@ -57,6 +59,7 @@ def geometry(
     if recipe.tile is None:
         # Large enough that the overlap costs little, and small enough for the cache.
         side = min(max(14 * margin, USUAL_SIDES[0]), max(USUAL_SIDES[1], 6 * margin))
+        side = max(side, DEVICE_SIDE) if uses_tensors(recipe) else side
         while side > max(margin, SMALLEST_SIDE):
             window = (*shape[:-TILED_AXES], *(min(side + 2 * margin, n) for n in shape[-2:]))
             if piece_bytes(plane, window, model.prior, recipe) <= room:

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from bayesrestore.arrays import Array
+from bayesrestore.arrays import Array, to_host
 from bayesrestore.errors import InputError
 from bayesrestore.files.image import COLOURS, Image
 from bayesrestore.inference.driver import stream
@@ -60,7 +60,7 @@ class Regions:
             return np.bincount(slots, terms, numbers.size).astype(float, copy=False)
 
         def sums(draw: Array) -> Array:
-            return total(weights * draw.reshape(-1)[index.ravel()])
+            return total(weights * to_host(draw.reshape(-1)[index.ravel()]))
 
         return numbers, sums, total(weights)
 

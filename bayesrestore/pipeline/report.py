@@ -74,6 +74,8 @@ def image_report(records: Sequence[Record], recipe: Recipe, remarks: Remarks) ->
         report["bounds_correction"] = STATEMENT
     if recipe.prior.name == "denoiser":
         report |= {"denoiser": recipe.denoiser.name, "device": recipe.device}
+    elif recipe.device != "cpu":
+        report["device"] = recipe.device
     report |= {"psf": recipe.psf, "psf_error": recipe.psf_error, "transfer": recipe.transfer}
     noise = recipe.noise
     if recipe.task == "poisson":

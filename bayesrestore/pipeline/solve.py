@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from bayesrestore.arrays import Array, Mask, Table
+from bayesrestore.arrays import Array, Mask, Table, moved
 from bayesrestore.inference.chains import Subject
 from bayesrestore.inference.checkpoint import Checkpoint
 from bayesrestore.inference.diagnostics import Diagnostics
@@ -32,6 +32,7 @@ from bayesrestore.recipe.applications import TABLE_TASK_ESS, TABLE_TASKS
 from bayesrestore.recipe.schema import Recipe
 from bayesrestore.solvers.base import Optimiser
 from bayesrestore.solvers.catalogue import find_solver
+from bayesrestore.solvers.device import uses_tensors
 
 PROBES = 256
 FLUX_DEMAND = 3.0  # one number is read more closely than one pixel of a map
@@ -82,7 +83,8 @@ def solve(
     posterior = piece.model.posterior(part, recipe.boundary == "periodic" and whole)
     solver = find_solver(recipe.solver.name).build(posterior, recipe, units.scale)
     plan = replace(plan_of(recipe, piece.key), other_levels=piece.levels)
-    workers = workers.for_size(posterior.start.size * max(posterior.prior.cost, 1))
+    work = posterior.start.size * max(posterior.prior.cost, 1)
+    workers = workers.for_size(0 if uses_tensors(recipe) else work)  # one thread feeds a device
 
     def core(array: Any) -> Any:
         return array[(..., *posterior.frame)][(..., *inner)]
@@ -108,7 +110,7 @@ def solve(
         probes=_probes(index, core(posterior.noise.seen)) + landmarks,
         functionals=sums,
         functional_demand=FLUX_DEMAND,
-        energy=None if posterior.prior.only_solvers else posterior.value,
+        energy=None if posterior.prior.only_solvers else moved(posterior, solver.to_device).value,
         samples=recipe.samples,
         floor=0.0 if posterior.nonnegative or posterior.link else None,
     )

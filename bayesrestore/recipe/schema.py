@@ -87,7 +87,9 @@ class Recipe(Section, frozen=True, kw_only=True):
     prior: PriorSettings = field(default_factory=PriorSettings)
     denoiser: DenoiserSettings = field(default_factory=DenoiserSettings)
     solver: SolverSettings = field(default_factory=SolverSettings)
-    device: Annotated[str, Meta(description="Where networks run: cpu, cuda or cuda:N.")] = "cpu"
+    device: Annotated[
+        str, Meta(description="Where the default sampler and networks run: cpu, cuda or cuda:N.")
+    ] = "cpu"
     table: TableSettings = field(default_factory=TableSettings)
     nonlinear: NonlinearSettings = field(default_factory=NonlinearSettings)
     logistic: LogisticSettings = field(default_factory=LogisticSettings)

@@ -3,12 +3,12 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar, Generic, TypeVar
+from typing import Any, ClassVar, Generic, TypeVar, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
-from bayesrestore.arrays import Array, Table
+from bayesrestore.arrays import Array, Mover, Table, is_tensor
 from bayesrestore.model.posterior import Posterior
 from bayesrestore.recipe.schema import Recipe
 
@@ -43,6 +43,9 @@ class Sampler(ABC, Generic[State]):
 
     # Whether other processes hold other parts of the same state, and step together with this one.
     is_shared: bool = False
+
+    # If the state is on a device: what puts an array there.
+    to_device: Mover | None = None
 
     def agree(self, value: float) -> float:
         """The least of the values that those processes give, so that all decide alike."""
@@ -112,8 +115,15 @@ class Entry:
     caveats: tuple[str, ...] = ()
 
 
-def white_noise(rng: np.random.Generator, shape: tuple[int, ...]) -> Array:
-    """Standard normal float32 draws. Box-Muller on NumPy's SIMD loops is 3 times its ziggurat."""
+def white_noise(rng: np.random.Generator, shape: tuple[int, ...], beside: Any = None) -> Array:
+    """Standard normal float32 draws. Box-Muller on NumPy's SIMD loops is 3 times its ziggurat.
+
+    If `beside` is a tensor, they are drawn on its device.
+    """
+    if is_tensor(beside):
+        from bayesrestore.neural import device
+
+        return cast(Array, device.white_noise(rng, shape, beside.device))
     size = int(np.prod(shape))
     words = rng.integers(2**64, size=(size + 1) // 2, dtype=np.uint64)
     draws = words.view(np.int32).astype(np.float32).reshape(2, -1)

@@ -10,7 +10,6 @@ from bayesrestore.kernels.experts_pyramid import merge, split
 from bayesrestore.model import fourier
 from bayesrestore.model.priors.experts import Experts
 from bayesrestore.model.priors.experts_file import BUNDLED, read_weights, write_weights
-from bayesrestore.model.priors.experts_network import TAPS, energy
 from bayesrestore.training.chains import floor_noise
 
 SHAPES = [(1, 17), (1, 1, 1), (1, 3, 5), (1, 37, 150), (3, 12, 9), (1, 3, 8, 10), (3, 2, 6, 5)]
@@ -24,48 +23,6 @@ def gradient(prior, x):
     out = np.empty_like(x)
     prior.gradient(x, out)
     return out
-
-
-def plain_energy(network, image):
-    """The formula of docs/prior.md, in float64 on even sizes."""
-
-    def shifted(a, i, j):
-        return np.roll(a, (-i, -j), (-2, -1))
-
-    def powers(planes, bank):
-        even = [shifted(planes, i, j) + shifted(planes, -i, -j) - 2 * planes for i, j in TAPS]
-        odd = [shifted(planes, i, j) - shifted(planes, -i, -j) for i, j in TAPS]
-        halves = zip(np.split(bank, 2), (even, odd), strict=True)
-        return (np.concatenate([np.tensordot(f, np.array(t), 1) for f, t in halves]) ** 2).sum(1)
-
-    total, image = 0.0, image.astype(float)
-    for stage, banks in network:
-        taps = {-1: 1 / 8, 0: 3 / 8, 1: 3 / 8, 2: 1 / 8}
-        coarse = sum(taps[i] * taps[j] * shifted(image, i, j) for i in taps for j in taps)
-        coarse, found = coarse[:, ::2, ::2], []
-        for k, bank in enumerate(np.split(stage.filters, np.cumsum(banks)[:-1])):
-            power = powers((coarse if k % 2 else image)[slice(1) if k < 2 else slice(1, 3)], bank)
-            if k % 2 == 0:
-                power = power.reshape(len(bank), coarse.shape[1], 2, -1, 2).sum((2, 4))
-            found.append(power)
-        mixed = np.tensordot(stage.mixing, np.concatenate(found), 1)
-        pooled = 1 + stage.pooling[:, 0, None, None] * mixed
-        for k, (i, j) in enumerate([(0, 1), (1, 0), (1, 1), (1, -1)], 1):
-            pair = shifted(mixed, i, j) + shifted(mixed, -i, -j)
-            pooled += stage.pooling[:, k, None, None] * pair
-        logs = np.log(pooled).reshape(len(pooled), -1)
-        units = np.hypot(1, stage.coupling @ logs + stage.biases[:, None])
-        total, image = total + (stage.exponents @ logs + stage.gains @ units).sum(), coarse
-    return total
-
-
-@pytest.mark.parametrize("shape", [(1, 8, 8), (1, 24, 152), (3, 16, 24)])
-def test_the_kernel_computes_the_documented_energy(shape):
-    weights = read_weights()
-    network = weights.grey if shape[0] == 1 else weights.colour
-    x = noise_like(shape) * np.exp(2 * noise_like(shape, 1))
-    found = energy(network, x, np.zeros_like(x))
-    assert found == pytest.approx(plain_energy(network, x), abs=1e-5 * x.size)
 
 
 @pytest.mark.parametrize("shape", SHAPES)

@@ -44,6 +44,8 @@ class Prior(ABC):
     only_solvers: ClassVar[tuple[str, ...]] = ()
     # For photon counts: the power of the link to put the prior behind, or None for a wall at zero.
     link_power: ClassVar[int | None] = None
+    # Whether `value` and `gradient` also take tensors, once the prior's arrays are on their device.
+    takes_tensors: ClassVar[bool] = False
 
     @abstractmethod
     def value(self, x: Array) -> float: ...

@@ -6,7 +6,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from bayesrestore.arrays import Array, Shape
+from bayesrestore.arrays import Array, Shape, is_tensor, mixed, namespace
 from bayesrestore.model import fourier
 from bayesrestore.model.priors.base import Prior
 from bayesrestore.model.priors.experts_file import Weights, read_weights
@@ -31,9 +31,10 @@ class Experts(Prior):
     cost: ClassVar[float] = 12.0
     grid_multiple: ClassVar[int] = 8
     link_power: ClassVar[int | None] = 2
+    takes_tensors: ClassVar[bool] = True
 
     def value(self, x: Array) -> float:
-        return self._evaluate(x, np.empty_like(x))
+        return float(self._evaluate(x, namespace(x).empty_like(x)))
 
     def gradient(self, x: Array, out: Array) -> None:
         self._evaluate(x, out)
@@ -56,14 +57,18 @@ class Experts(Prior):
         coloured = len(x) == 3
         network = self.weights.colour if coloured else self.weights.grey
         transform = np.float32(self.weight) * OPPONENT
-        channels = _mixed(transform, x) if coloured else np.float32(self.weight) * x
-        slopes = np.zeros_like(channels)
-        if x.ndim == 4:
+        channels = mixed(transform, x) if coloured else np.float32(self.weight) * x
+        slopes = namespace(x).zeros_like(channels)
+        if is_tensor(x):
+            from bayesrestore.neural import experts as twin
+
+            total, slopes = twin.energy(network, channels, self._axial_scale)
+        elif x.ndim == 4:
             total = self._volume_energy(network, channels, slopes)
         else:
             plane = (len(x), -1, x.shape[-1])
             total = energy(network, channels.reshape(plane), slopes.reshape(plane))
-        out[...] = _mixed(transform.T, slopes) if coloured else np.float32(self.weight) * slopes
+        out[...] = mixed(transform.T, slopes) if coloured else np.float32(self.weight) * slopes
         return total
 
     def _volume_energy(self, network: Network, channels: Array, slopes: Array) -> float:
@@ -79,10 +84,6 @@ class Experts(Prior):
             slopes[:, z] += pull + rise
             slopes[:, z - 1] -= rise
         return total
-
-
-def _mixed(matrix: Array, x: Array) -> Array:
-    return np.einsum("ij,j...->i...", matrix, x)
 
 
 def _build(recipe: Recipe) -> Experts:

@@ -3,12 +3,19 @@
 import math
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
+from typing import ClassVar
 
 import numpy as np
 
-from bayesrestore.arrays import Array, Shape
+from bayesrestore.arrays import Array, Shape, is_tensor, namespace, wide_sum
 from bayesrestore.kernels.analysis import differences, differences_adjoint
-from bayesrestore.kernels.tv import Rows, reciprocal_slopes, weighted_laplacian
+from bayesrestore.kernels.tv import (
+    Rows,
+    plain_reciprocal_slopes,
+    plain_weighted_laplacian,
+    reciprocal_slopes,
+    weighted_laplacian,
+)
 from bayesrestore.model import fourier
 from bayesrestore.model.priors.base import Prior
 from bayesrestore.model.terms.base import Stationary, Term
@@ -22,15 +29,19 @@ class TotalVariation(Prior):
 
     smoothing: float = 0.0
 
+    takes_tensors: ClassVar[bool] = True
+
     def value(self, x: Array) -> float:
-        slopes = np.reciprocal(self._reciprocal_slopes(x))
-        return self.weight * float(slopes.sum(dtype=np.float64))
+        return self.weight * wide_sum(namespace(x).reciprocal(self._reciprocal_slopes(x)))
 
     def gradient(self, x: Array, out: Array) -> None:
-        before, after = _neighbouring_rows(x.shape)
-        local, weight = self._reciprocal_slopes(x), np.float32(self.weight)
-        gains = self._row_gains(x.shape)
-        weighted_laplacian(_as_rows(x), local, before, after, gains, weight, _as_rows(out))
+        local, gains = self._reciprocal_slopes(x), self._row_gains(x.shape)
+        if is_tensor(x):
+            out[...] = plain_weighted_laplacian(x, self.weight * local, gains)
+        else:
+            before, after = _neighbouring_rows(x.shape)
+            weight = np.float32(self.weight)
+            weighted_laplacian(_as_rows(x), local, before, after, gains, weight, _as_rows(out))
 
     def stiffness(self, shape: Shape) -> Array:
         # The kink at zero slope limits the step, and is met less often in more dimensions.
@@ -58,9 +69,11 @@ class TotalVariation(Prior):
         return np.array(self.axis_gains(shape)[:-1], np.float32)
 
     def _reciprocal_slopes(self, x: Array) -> Array:
+        floor = np.float32(self.smoothing**2 + (1e-6 / self.weight) ** 2)
+        if is_tensor(x):
+            return plain_reciprocal_slopes(x, self._row_gains(x.shape), floor)
         rows = _as_rows(x)
         out = np.empty(rows.shape[1:], np.float32)
-        floor = np.float32(self.smoothing**2 + (1e-6 / self.weight) ** 2)
         reciprocal_slopes(
             rows, _neighbouring_rows(x.shape)[1], self._row_gains(x.shape), floor, out
         )

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bayesrestore.arrays import Array, Spectrum
+from bayesrestore.arrays import Array, Spectrum, copied, namespace
 from bayesrestore.kernels.motion import kick_and_drift, kick_and_drift_on_springs, reflect
 from bayesrestore.model import fourier
 from bayesrestore.model.noise import GaussianNoise
@@ -22,12 +22,12 @@ class Particle:
     work: float = 0.0  # kinetic energy gained since the launch, where the dynamics count it
 
 
+@dataclass
 class Dynamics(ABC):
     """Coordinates are flat float32 arrays."""
 
-    def __init__(self, posterior: Posterior, mobility: Mobility) -> None:
-        self.posterior = posterior
-        self.mobility = mobility
+    posterior: Posterior
+    mobility: Mobility
 
     @abstractmethod
     def coordinates(self, x: Array) -> Array: ...
@@ -59,10 +59,10 @@ class PixelDynamics(Dynamics):
     """Takes any posterior and any mobility."""
 
     def coordinates(self, x: Array) -> Array:
-        return x.flatten()
+        return copied(x).reshape(-1)
 
     def pixels(self, position: Array) -> Array:
-        return position.reshape(self.posterior.shape).copy()
+        return copied(position).reshape(self.posterior.shape)
 
     def launch(self, particle: Particle, drift: float, rng: np.random.Generator) -> None:
         particle.velocity, particle.work = self.mobility.draw(rng).reshape(-1), 0.0
@@ -70,7 +70,7 @@ class PixelDynamics(Dynamics):
 
     def advance(self, particle: Particle, kick: float, drift: float) -> None:
         particle.x.reshape(-1)[:] = particle.position
-        particle.pull = np.empty_like(particle.x)
+        particle.pull = namespace(particle.x).empty_like(particle.x)
         self.posterior.prior.gradient(particle.x, particle.pull)
         gradient = particle.pull + self.posterior.data_gradient(particle.x)
         response = self.mobility.apply(gradient)
@@ -120,7 +120,7 @@ class FourierDynamics(Dynamics):
     def advance(self, particle: Particle, kick: float, drift: float) -> None:
         spectrum, x = self._spectrum(particle.position), particle.x
         fourier.inverse(spectrum, x.shape, out=x)
-        gradient = np.empty_like(x)
+        gradient = namespace(x).empty_like(x)
         self.posterior.prior.gradient(x, gradient)
         kick_and_drift_on_springs(
             particle.position,
@@ -154,7 +154,7 @@ class FourierDynamics(Dynamics):
         return total
 
     def _spectrum(self, flat: Array) -> Spectrum:
-        return flat.view(np.complex64).reshape(self._spectrum_shape)
+        return flat.view(namespace(flat).complex64).reshape(self._spectrum_shape)
 
     def _paired(self, factors: Array | float | None) -> Array:
         """One copy for the real part and one for the imaginary."""
@@ -169,4 +169,4 @@ def choose_dynamics(posterior: Posterior, mobility: Mobility) -> Dynamics:
 
 
 def _flat(spectrum: Spectrum) -> Array:
-    return spectrum.reshape(-1).view(np.float32)
+    return spectrum.reshape(-1).view(namespace(spectrum).float32)

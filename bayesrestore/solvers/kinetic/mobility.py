@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bayesrestore.arrays import Array, Shape, Spectrum
+from bayesrestore.arrays import Array, Shape, Spectrum, mixed, namespace
 from bayesrestore.model import fourier
 from bayesrestore.solvers.base import white_noise
 
@@ -59,30 +59,28 @@ class Mobility:
 
     def draw_spectrum(self, rng: np.random.Generator) -> Spectrum:
         """The transform of a velocity from N(0, C)."""
-        spectrum = fourier.forward(white_noise(rng, self.shape))
+        spectrum = fourier.forward(white_noise(rng, self.shape, self.spectrum))
+        assert self._root_spectrum is not None
         spectrum *= self._root_spectrum
         return spectrum
 
     def to_own_colours(self, x: Array) -> Array:
-        return _mixed(TO_OPPONENT, x) if self.opponent else x
+        return mixed(TO_OPPONENT, x) if self.opponent else x
 
     @cached_property
-    def _root_spectrum(self) -> Array:
-        assert self.spectrum is not None
-        return np.sqrt(self.spectrum)
+    def _root_spectrum(self) -> Array | None:
+        return None if self.spectrum is None else np.sqrt(self.spectrum)
 
     def _draw_pixels(self, variance: Array, rng: np.random.Generator) -> Array:
-        return np.sqrt(variance) * white_noise(rng, self.shape)
+        return namespace(variance).sqrt(variance) * white_noise(rng, self.shape, variance)
 
     def _sum(self, spectra: list[Spectrum], pixels: Array | None) -> Array:
         if spectra:
             for other in spectra[1:]:
                 spectra[0] += other
             total = fourier.inverse(spectra[0], self.shape)
-            pixels = total if pixels is None else np.add(total, pixels, out=total)
+            if pixels is not None:
+                total += pixels
+            pixels = total
         assert pixels is not None
-        return _mixed(TO_OPPONENT.T, pixels) if self.opponent else pixels
-
-
-def _mixed(matrix: Array, x: Array) -> Array:
-    return np.einsum("ij,j...->i...", matrix, x)
+        return mixed(TO_OPPONENT.T, pixels) if self.opponent else pixels

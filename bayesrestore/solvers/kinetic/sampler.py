@@ -3,16 +3,19 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from bayesrestore.arrays import Array
+from bayesrestore.arrays import Array, Mover, copied, moved, namespace, to_host
 from bayesrestore.model.posterior import Posterior
 from bayesrestore.recipe.schema import Recipe
 from bayesrestore.solvers.base import Entry, Sampler
+from bayesrestore.solvers.device import mover
 from bayesrestore.solvers.kinetic.design import LOCAL_OCTAVES, Design
 from bayesrestore.solvers.kinetic.dynamics import Particle, PixelDynamics, choose_dynamics
+from bayesrestore.solvers.kinetic.softness import Octaves
 
 
 class Limits(NamedTuple):
@@ -55,17 +58,22 @@ class Kinetic(Sampler[KineticState]):
     The points where the force is evaluated then have exactly the right law on a Gaussian, at any
     stable step. What bias is left is heat from the rest of the energy, which burn-in measures and
     holds down.
+
+    With `to_device`, the chains run there. The mass is still designed in NumPy.
     """
 
     thin: ClassVar[int] = 2
     patience: ClassVar[int] = 1000
     always_watches: ClassVar[bool] = False
 
-    def __init__(self, posterior: Posterior, step: float | None = None) -> None:
-        self.posterior = posterior
+    def __init__(
+        self, posterior: Posterior, step: float | None = None, to_device: Mover | None = None
+    ) -> None:
+        self.to_device, self.size = to_device, posterior.start.size
         self.design = Design(posterior)
         build = PixelDynamics if self.design.is_lavish else choose_dynamics
-        self.dynamics = build(posterior, self.design.mobility())
+        self.dynamics = moved(build(posterior, self.design.mobility()), to_device)
+        self.posterior = self.dynamics.posterior
         self.softness: Array | None = None
         self.loose_share = self.design.loose_share()
         self.step_is_fixed = step is not None
@@ -76,7 +84,9 @@ class Kinetic(Sampler[KineticState]):
 
     def init(self) -> KineticState:
         position = self.dynamics.coordinates(self.posterior.start)
-        return KineticState(self.posterior.start.copy(), position, np.zeros_like(position))
+        return KineticState(
+            copied(self.posterior.start), position, namespace(position).zeros_like(position)
+        )
 
     def take_over(self, other: "Kinetic", state: KineticState) -> KineticState:
         """Go on from a chain on a nearby posterior, with the tuning that it had reached."""
@@ -92,7 +102,7 @@ class Kinetic(Sampler[KineticState]):
         if state.steps_left == 0:
             self._launch(state, rng)
         self._advance(state)
-        size = state.x.size
+        size = self.size
         if not self.watching:
             # A rare step into a very stiff place, such as under a bright pixel, flings it far away.
             if not state.work < 8 * math.sqrt(size) + size / 10 + 20 + 3 * state.last_descent:
@@ -108,7 +118,7 @@ class Kinetic(Sampler[KineticState]):
     def adapt(self, states: Sequence[KineticState], correlation_time: float) -> bool:
         caution = min(state.caution for state in states)
         watched = sum(state.watched for state in states)
-        factor, drifting, size = caution, False, states[0].x.size
+        factor, drifting, size = caution, False, self.size
         if caution == 1 and watched:
             drift = abs(sum(state.descent for state in states)) / len(states)
             drifting = drift > STEADY_DRIFT * size + 4 * math.sqrt(size)
@@ -126,9 +136,8 @@ class Kinetic(Sampler[KineticState]):
         measured = [state.energies for state in states if state.energies is not None]
         old_softness = self.softness
         if measured and caution == 1:
-            self._soften(
-                self.design.octaves.softness(np.sum(measured, axis=0) / watched, self.softness)
-            )
+            energies = to_host(sum(measured[1:], measured[0]) / watched)
+            self._soften(self.design.octaves.softness(energies, self.softness))
         for state in states:
             if state.steps_left and (
                 self.step_size != old_step or self.softness is not old_softness
@@ -156,21 +165,25 @@ class Kinetic(Sampler[KineticState]):
     def report(self, states: Sequence[KineticState]) -> dict[str, Any]:
         return {"step": self.step_size, "trajectory_steps": self.duration / self.step_size}
 
+    @cached_property
+    def _octaves(self) -> Octaves:
+        return moved(self.design.octaves, self.to_device)
+
     def _measure_softness(self, state: KineticState) -> None:
         if self.design.is_lavish and state.pull is not None:
             force = self.dynamics.mobility.to_own_colours(state.pull)
-            energies = self.design.octaves.energies(force)
+            energies = self._octaves.energies(force)
             state.energies = energies if state.energies is None else state.energies + energies
 
     def _soften(self, softness: Array | None) -> None:
         if softness is not self.softness:
             self.softness = softness
-            self.dynamics.mobility = self.design.mobility(softness)
+            self.dynamics.mobility = moved(self.design.mobility(softness), self.to_device)
 
     def _step_factor(self, states: Sequence[KineticState], watched: int) -> float:
         heat = sum(state.heat for state in states) / watched
         descent = sum(abs(state.descent) for state in states) / watched
-        size = states[0].x.size
+        size = self.size
         # Gaussian modes trade energy with the integrator too, but give it all back.
         doubt = self.step_size**2 * (0.2 * math.sqrt(size / watched) + 0.4 * descent)
         target = self.limits.heat * size * self.loose_share
@@ -189,7 +202,7 @@ class Kinetic(Sampler[KineticState]):
         duration *= rng.uniform(0.7, 1.3)
         state.steps_left = max(round(duration), 1)
         state.trajectories += 1
-        state.origin = state.position.copy()
+        state.origin = copied(state.position)
         if self.watching and math.isnan(state.potential):
             state.potential = self.posterior.value(self.dynamics.pixels(state.position))
         self.dynamics.launch(state, step / 2, rng)
@@ -243,7 +256,7 @@ class ExactKinetic(Kinetic):
         change = self._land(state)
         chance = math.exp(-max(change, 0)) if math.isfinite(change) else 0.0
         state.acceptance += chance
-        exempt = state.trajectories <= self.UNTESTED and change < state.x.size
+        exempt = state.trajectories <= self.UNTESTED and change < self.size
         if rng.random() < chance or exempt:
             state.x = self.dynamics.pixels(state.position)
         else:
@@ -268,7 +281,8 @@ class ExactKinetic(Kinetic):
 
 
 def _build(posterior: Posterior, recipe: Recipe, scale: float) -> Kinetic:
-    return (ExactKinetic if recipe.solver.metropolis else Kinetic)(posterior, recipe.solver.step)
+    kind = ExactKinetic if recipe.solver.metropolis else Kinetic
+    return kind(posterior, recipe.solver.step, mover(recipe))
 
 
 ENTRIES = {"kinetic": Entry(_build)}

@@ -10,7 +10,7 @@ from functools import cached_property
 
 import numpy as np
 
-from bayesrestore.arrays import Array, Shape
+from bayesrestore.arrays import Array, Shape, namespace
 from bayesrestore.model import fourier
 
 OCTAVES = 6
@@ -37,7 +37,8 @@ class Octaves:
     def energies(self, force: Array) -> Array:
         """The squared force in each band, as (band, colour, *space)."""
         spectrum = fourier.forward(force)
-        return np.array([fourier.inverse(root * spectrum, self.shape) ** 2 for root in self._roots])
+        bands = [fourier.inverse(root * spectrum, self.shape) ** 2 for root in self._roots]
+        return namespace(force).stack(bands)
 
     def softness(self, energies: Array, before: Array | None) -> Array:
         """From mean `energies`: the share of the worst case to use as mass, at most 1."""
