@@ -82,10 +82,10 @@ class Case:
         maps = (tifffile.imread(out / "observed" / f"{name}.tif") for name in ("restored", "std"))
         return seconds, self.worth(*maps)
 
-    def peer(self, seconds: int) -> tuple[float, float]:
+    def peer(self, seconds: int, *settings: str) -> tuple[float, float]:
         """SK-ROCK at the number of stages that serves it best: its start-up and its rate."""
         line = [os.environ["PEER_PYTHON"], PEER, self.folder, self.folder / "peer"]
-        spent = timed([*line, "--seconds", str(seconds), "--set", "stages=12"])
+        spent = timed([*line, "--seconds", str(seconds), "--set", "stages=12", *settings])
         maps = (tifffile.imread(self.folder / "peer" / f"{name}.tif") for name in ("mean", "std"))
         return spent - seconds, self.worth(*maps) / seconds
 

@@ -2,7 +2,8 @@
 
 Settings: `step` is the share of the scheme's stability limit. `moreau` is the
 Moreau-Yosida parameter in units of sigma^2, with `inner` warm-started prox iterations;
-0 uses the subgradient that `TVPrior` supplies instead.
+0 uses the subgradient that `TVPrior` supplies instead. `gpu` is the number of a CUDA
+device, or -1 for the CPU.
 """
 
 from collections.abc import Iterator
@@ -15,19 +16,20 @@ from common import Case, Image, Method, Settings, main, sample
 DAMPING = 0.05
 
 
-def as_batch(image: Image) -> torch.Tensor:
-    return torch.tensor(image, dtype=torch.float32)[None, None]
+def as_batch(image: Image, device: str) -> torch.Tensor:
+    return torch.tensor(image, dtype=torch.float32, device=device)[None, None]
 
 
 def langevin(case: Case, settings: Settings, seed: int) -> Iterator[Image]:
     torch.manual_seed(seed)
     torch.set_num_threads(int(settings["threads"]))
     torch.set_grad_enabled(False)
+    device = "cpu" if settings["gpu"] < 0 else f"cuda:{settings['gpu']:.0f}"
     size = (1, *case.observed.shape)
     if case.psf is None:
-        physics = dinv.physics.Inpainting(size, mask=as_batch(~case.missing))
+        physics = dinv.physics.Inpainting(size, mask=as_batch(~case.missing, device), device=device)
     else:
-        physics = dinv.physics.BlurFFT(size, filter=as_batch(case.psf))
+        physics = dinv.physics.BlurFFT(size, filter=as_batch(case.psf, device), device=device)
 
     lipschitz = 1 / case.sigma**2
     if settings["moreau"]:
@@ -51,15 +53,15 @@ def langevin(case: Case, settings: Settings, seed: int) -> Iterator[Image]:
     else:
         kernel = dinv.sampling.ULAIterator(params | {"step_size": step * 2})
 
-    y, fidelity = as_batch(case.observed), dinv.optim.L2(sigma=case.sigma)
-    state = {"x": as_batch(case.start)}
+    y, fidelity = as_batch(case.observed, device), dinv.optim.L2(sigma=case.sigma)
+    state = {"x": as_batch(case.start, device)}
     for iteration in count():
         state = kernel(state, y, physics, fidelity, prior, iteration)
-        yield state["x"][0, 0].numpy()
+        yield state["x"][0, 0].cpu().numpy()
 
 
 if __name__ == "__main__":
-    shared = {"moreau": 0, "inner": 3, "threads": 1}
+    shared = {"moreau": 0, "inner": 3, "threads": 1, "gpu": -1}
     main(
         {
             "skrock": Method(langevin, {"stages": 22, "step": 1.0, **shared}, sample),
