@@ -37,6 +37,5 @@ def reserved(device: str) -> Iterator[None]:
             yield
         except torch.OutOfMemoryError as error:
             raise InputError(
-                f"{device} ran out of memory. Give a smaller --tile, such as 512, and --jobs 1, "
-                "or drop --device."
+                f"{device} ran out of memory. Add --set tile=512 and --jobs 1, or drop --device."
             ) from error

@@ -327,7 +327,7 @@ def test_a_full_device_gets_one_line(monkeypatch):
         raise torch.OutOfMemoryError
 
     monkeypatch.setattr(device, "put", full)
-    with pytest.raises(InputError, match=r"out of memory.*--tile"):
+    with pytest.raises(InputError, match=r"out of memory.*--set tile"):
         restore(noise_like((8, 8)), sigma=1, device="torch-cpu")
 
 
