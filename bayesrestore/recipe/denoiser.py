@@ -18,6 +18,10 @@ class DenoiserSettings(Section, frozen=True, kw_only=True):
     steps: Annotated[
         Count | None, Meta(description="The number of noise levels in a reverse diffusion.")
     ] = None
+    reflection: Annotated[
+        Annotated[float, Meta(ge=0, lt=1)] | None,
+        Meta(description="The over-relaxation of pnp-sgs. At 0 its steps are plain Gibbs draws."),
+    ] = None
     mixed_precision: Annotated[
         bool, Meta(description="Run networks in 16 bits wherever that is fast and safe.")
     ] = True

@@ -22,7 +22,7 @@ def test_z_step_has_the_gaussian_conditional(variance, calls, quadrature_error):
     """The error is stated as a share of ρ², which is 1 here."""
     n = 100_000
     x = np.full((1, n), 2, np.float32)
-    z = draw_clean(white_prior(variance), x, 1.0, calls, np.random.default_rng(0))
+    _, z = draw_clean(white_prior(variance), x, 1.0, calls, np.random.default_rng(0))
     exact = variance / (variance + 1)
     assert abs(z.mean() - 2 * exact) < Z * np.sqrt(exact / n)
     assert abs(z.var() - exact) < quadrature_error + Z * exact * np.sqrt(2 / n)

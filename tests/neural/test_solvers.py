@@ -78,6 +78,15 @@ def test_pnp_sgs_keeps_tight_data_tight_at_the_rho_that_it_chooses():
         assert_matches(result, mean, variance, 0.02, where)
 
 
+def test_over_relaxation_speeds_pnp_sgs_up_and_keeps_its_law():
+    data, mean, variance = masked_problem(sigma=0.05)
+    options = {"task": "inpaint", "rho": 1, "iterations": 800, "burn_in": 100, "chains": 1}
+    plain, usual = (run(data, "pnp-sgs", 0.05, reflection=r, **options) for r in (0, None))
+    for result in (plain, usual):
+        assert_matches(result, mean, variance, 0.02, np.isnan(data))
+    assert usual.report["ess_mean"] > 4 * plain.report["ess_mean"]
+
+
 def test_pnp_admm_finds_the_mode():
     data, mean, _ = blurred_problem(sigma=2)
     result = run(data, "pnp-admm", 2, psf=PSF)

@@ -35,7 +35,10 @@ def problem(space, blurred, levels, correlated, copies):
         ("E-PO (conjugate gradients)", (3, 5), True, [0, 2, 5], True, True),
     ],
 )
-def test_step_matches_dense_gaussian(name, space, blurred, levels, correlated, spectral):
+@pytest.mark.parametrize("reflection", [0, 0.8])
+def test_step_matches_dense_gaussian(
+    name, space, blurred, levels, correlated, spectral, reflection
+):
     size = int(np.prod(space))
     shape, noise, blur, pull = problem(space, blurred, levels, correlated, size)
     coupling = 1 + fourier.laplacian_spectrum(shape) / 2 if spectral else 1.5
@@ -55,7 +58,11 @@ def test_step_matches_dense_gaussian(name, space, blurred, levels, correlated, s
     assert np.abs((step.mode(pull, x)[0].ravel() - mean) @ root).max() < 0.05
     for _ in range(40 if name == "Aux-V1" else 1):
         x = step.draw(pull, x, rng)
-    assert x.dtype == np.float32
     white = (x.reshape(COPIES, size) - mean) @ root
+    if reflection:
+        x = step.reflect(pull, x, reflection, rng)
+        before, white = white, (x.reshape(COPIES, size) - mean) @ root
+        assert abs(np.mean(before * white) + reflection) < 4.5 * np.sqrt(2 / white.size)
+    assert x.dtype == np.float32
     assert np.abs(white.mean(0)).max() < 4.5 / np.sqrt(COPIES)
     assert np.abs(np.cov(white.T) - np.eye(size)).max() < 4.5 * np.sqrt(2 / COPIES)

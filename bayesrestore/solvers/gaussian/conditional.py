@@ -30,21 +30,38 @@ class DataConditional:
         """A solver's own state can extend this dataclass."""
         return self._splitting(1.0, True).init(self.posterior.start)
 
-    def draw(self, state: SplitState, z: Array, rho: float, rng: np.random.Generator) -> Array:
-        """Advance `state` by a Markov step on the conditional, and return its new x."""
-        return self._advance(state, z, float(rho), rng)
+    def draw(
+        self,
+        state: SplitState,
+        z: Array,
+        rho: float,
+        rng: np.random.Generator,
+        reflection: float = 0.0,
+    ) -> Array:
+        """Advance `state` by a Markov step on the conditional, and return its new x.
+
+        A `reflection` between 0 and 1 over-relaxes the step.
+        """
+        return self._advance(state, z, float(rho), rng, reflection)
 
     def mode(self, state: SplitState, z: Array, rho: float) -> Array:
         """The prox of ρ² times the likelihood's potential, at z."""
         return self._advance(state, z, float(rho), None)
 
     def _advance(
-        self, state: SplitState, z: Array, rho: float, rng: np.random.Generator | None
+        self,
+        state: SplitState,
+        z: Array,
+        rho: float,
+        rng: np.random.Generator | None,
+        reflection: float = 0.0,
     ) -> Array:
         splitting = self._splitting(rho, rng is not None)
         pull = (z * rho**-2).astype(np.float32, copy=False)
-        for _ in range(SWEEPS if splitting.splits else 1):
-            splitting.sweep(state, rng, pull)
+        # Two reflections would undo each other, so their number is odd.
+        sweeps = SWEEPS - bool(reflection) if splitting.splits else 1
+        for _ in range(sweeps):
+            splitting.sweep(state, rng, pull, reflection ** (1 / sweeps))
         return state.x
 
     def _split(self, rho: float, sampling: bool) -> Splitting:

@@ -5,6 +5,7 @@ given as a half spectrum or as one number. To tie x to z with variance ρ², tak
 pull = z/ρ². The methods are reviewed by Vono, Dobigeon and Chainais (2022).
 """
 
+import math
 from abc import ABC, abstractmethod
 from typing import ClassVar
 
@@ -34,6 +35,18 @@ class GaussianStep(ABC):
     @abstractmethod
     def draw(self, pull: Array, x: Array, rng: np.random.Generator) -> Array:
         """A new array, from a kernel that leaves the Gaussian invariant."""
+
+    def reflect(self, pull: Array, x: Array, share: float, rng: np.random.Generator) -> Array:
+        """An over-relaxed draw. This form needs a `draw` that does not depend on x."""
+        return reflected(x, self.mode(pull, x), self.draw(pull, x, rng), share)
+
+
+def reflected(x: Array, mean: Array, fresh: Array, share: float) -> Array:
+    """Adler's (1981) over-relaxation: x mirrored about the mean, and renewed by a fresh draw.
+
+    It keeps the mean and covariance of any law. At a share of 0 it is the fresh draw.
+    """
+    return mean + share * (mean - x) + math.sqrt(1 - share**2) * (fresh - mean)
 
 
 def gaussian_step(
@@ -140,12 +153,20 @@ class PerturbAndOptimise(GaussianStep):
         return self._solve(fourier.forward(pull), x)
 
     def draw(self, pull: Array, x: Array, rng: np.random.Generator) -> Array:
-        shake = white_noise(rng, self.shape)
+        return self._solve(self._perturbed(pull, 1.0, rng), x)
+
+    def reflect(self, pull: Array, x: Array, share: float, rng: np.random.Generator) -> Array:
+        # The mirror point and the fresh noise are both linear in the pull, so one solve gives both.
+        mirror = self._solve(self._perturbed(pull, math.sqrt((1 - share) / (1 + share)), rng), x)
+        return mirror + share * (mirror - x)
+
+    def _perturbed(self, pull: Array, size: float, rng: np.random.Generator) -> Spectrum:
+        shake = size * white_noise(rng, self.shape)
         if self.noise.whitening is not None:
             shake = fourier.filtered(shake, np.sqrt(self.noise.whitening))
         spectrum = fourier.forward(pull) + self._back(self.root_precision * shake)
-        spectrum += self.coupling**0.5 * fourier.forward(white_noise(rng, self.shape))
-        return self._solve(spectrum, x)
+        spectrum += size * self.coupling**0.5 * fourier.forward(white_noise(rng, self.shape))
+        return spectrum
 
     def _solve(self, pull: Spectrum, start: Array) -> Array:
         # Solving for the change keeps float32's rounding of well-observed pixels out of the gaps.

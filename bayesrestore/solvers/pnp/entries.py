@@ -14,7 +14,7 @@ from bayesrestore.solvers.abilities import require_stable
 from bayesrestore.solvers.base import Entry, Solver
 from bayesrestore.solvers.gaussian.conditional import DataConditional
 from bayesrestore.solvers.pnp.diffusion import Ddrm, Mcg, ScoreSde
-from bayesrestore.solvers.pnp.gibbs import CALLS, PnpSgs
+from bayesrestore.solvers.pnp.gibbs import CALLS, REFLECTION, PnpSgs
 from bayesrestore.solvers.pnp.langevin import PnpUla
 from bayesrestore.solvers.pnp.optimisers import HalfQuadratic, PnpAdmm
 from bayesrestore.solvers.pnp.reverse import spaced_levels
@@ -88,7 +88,8 @@ def _pnp_ula(posterior: Posterior, recipe: Recipe, scale: float) -> Solver:
 
 def _pnp_sgs(posterior: Posterior, recipe: Recipe, scale: float) -> Solver:
     rho, calls = _given_rho(recipe, scale), recipe.denoiser.steps or CALLS
-    return PnpSgs(DataConditional(posterior), _for_chains(posterior), rho, calls, scale)
+    reflection = REFLECTION if recipe.denoiser.reflection is None else recipe.denoiser.reflection
+    return PnpSgs(DataConditional(posterior), _for_chains(posterior), rho, calls, reflection, scale)
 
 
 def _steered(posterior: Posterior, recipe: Recipe, scale: float) -> Solver:

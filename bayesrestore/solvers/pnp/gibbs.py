@@ -12,6 +12,7 @@ from bayesrestore.model import fourier
 from bayesrestore.model.noise import GaussianNoise
 from bayesrestore.solvers.base import Sampler, white_noise
 from bayesrestore.solvers.gaussian.conditional import DataConditional
+from bayesrestore.solvers.gaussian.steps import reflected
 from bayesrestore.solvers.pnp.reverse import draw_clean
 from bayesrestore.solvers.splitting.gibbs import SplitState
 
@@ -19,6 +20,7 @@ from bayesrestore.solvers.splitting.gibbs import SplitState
 RHO_SHARE = 0.75
 FIRST_RHO = 0.15  # where the data's spread is 1
 CALLS = 2
+REFLECTION = 0.8
 
 
 @dataclass
@@ -33,6 +35,9 @@ class GibbsState:
 class PnpSgs(Sampler[GibbsState]):
     """Samples likelihood(x) · N(x; z, ρ²) · prior(z). Both steps use the same ρ.
 
+    Plain Gibbs steps are a random walk, which takes (sd / ρ)² of them to cross the posterior.
+    Both are over-relaxed, which gives the chain momentum and brings that near sd / ρ.
+
     Splitting leaves x too rough where the data say nothing, and z too loose where they say much.
     So each reported draw is z, pulled to freshly perturbed data. Its mean is that of x, and its
     law tends to the posterior as ρ falls, as theirs do.
@@ -46,9 +51,11 @@ class PnpSgs(Sampler[GibbsState]):
         denoiser: Denoiser,
         rho: float | None = None,
         calls: int = CALLS,
+        reflection: float = REFLECTION,
         scale: float = 1.0,
     ) -> None:
         self.data, self.denoiser, self.calls, self.scale = data, denoiser, calls, scale
+        self.reflection = reflection
         self.rho, self.rho_is_fixed = rho or FIRST_RHO, rho is not None
         posterior = data.posterior
         self.judged = np.zeros(posterior.shape, bool)
@@ -62,8 +69,9 @@ class PnpSgs(Sampler[GibbsState]):
         return GibbsState(start.copy(), start.copy(), self.data.init(), self.data.init(), start)
 
     def step(self, state: GibbsState, rng: np.random.Generator) -> GibbsState:
-        noisy = self.data.draw(state.tied, state.clean, self.rho, rng)
-        state.clean = draw_clean(self.denoiser.varied(rng), noisy, self.rho, self.calls, rng)
+        noisy = self.data.draw(state.tied, state.clean, self.rho, rng, self.reflection)
+        mean, fresh = draw_clean(self.denoiser.varied(rng), noisy, self.rho, self.calls, rng)
+        state.clean = reflected(state.clean, mean, fresh, self.reflection)
         centre = state.clean + self.rho**2 * self._data_shake(state.x, rng)
         state.x = self.data.mode(state.shown, centre, self.rho)
         return state
@@ -88,7 +96,12 @@ class PnpSgs(Sampler[GibbsState]):
         self.rho = float(tuning["rho"])
 
     def report(self, states: Sequence[GibbsState]) -> dict[str, Any]:
-        return {"rho": self.scale * self.rho, "denoiser_calls": self.calls, "approximate": True}
+        return {
+            "rho": self.scale * self.rho,
+            "denoiser_calls": self.calls,
+            "reflection": self.reflection,
+            "approximate": True,
+        }
 
     def _data_shake(self, x: Array, rng: np.random.Generator) -> Array:
         """What a fresh draw of the noise would add to the likelihood's gradient."""

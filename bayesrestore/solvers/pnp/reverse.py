@@ -42,8 +42,8 @@ def ancestral(
 
 def draw_clean(
     denoiser: Denoiser, x: Array, rho: float, calls: int, rng: np.random.Generator
-) -> Array:
-    """A draw of z given x = z + ρξ: a reverse diffusion from exactly ρ, in `calls` levels.
+) -> tuple[Array, Array]:
+    """The mean of z given x = z + ρξ, and a draw by reverse diffusion from exactly ρ.
 
     The denoised images along a run form a martingale that ends at z. A coarse run skips some of
     their variance, so each increment is scaled to stand for a whole slice of [0, ρ²]. For a
@@ -51,7 +51,7 @@ def draw_clean(
     """
     edges = (np.linspace(rho, 0, calls) ** 2).tolist()
     slices = {math.sqrt(low + PLACE * (high - low)): high - low for high, low in pairwise(edges)}
-    clean = denoiser(x, rho)
+    mean = clean = denoiser(x, rho)
     z = clean.copy()
 
     def move(x: Array, level: float, lower: float) -> Array:
@@ -62,4 +62,4 @@ def draw_clean(
         return x
 
     descend(x, [rho, *slices], move)
-    return z
+    return mean, z

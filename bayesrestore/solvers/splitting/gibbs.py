@@ -56,9 +56,16 @@ class Splitting:
         return SplitState(start.copy(), start.copy(), z, [np.zeros_like(each) for each in z])
 
     def sweep(
-        self, state: SplitState, rng: np.random.Generator | None, pull: Array | None = None
+        self,
+        state: SplitState,
+        rng: np.random.Generator | None,
+        pull: Array | None = None,
+        reflection: float = 0.0,
     ) -> SplitState:
-        """Draws with `rng`, and modes without. `pull` is a further linear term for x."""
+        """Draws with `rng`, and modes without. `pull` is a further linear term for x.
+
+        A `reflection` between 0 and 1 over-relaxes the draw of x.
+        """
         for i, split in enumerate(self.splits):
             seen, z, u = split.operator.apply(state.core), state.z[i], state.u[i]
             if rng is None:
@@ -76,6 +83,8 @@ class Splitting:
         pull = np.zeros_like(state.core) if pull is None else pull
         if rng is None:
             state.core = self.gaussian.mode(pull, state.core)
+        elif reflection:
+            state.core = self.gaussian.reflect(pull, state.core, reflection, rng)
         else:
             state.core = self.gaussian.draw(pull, state.core, rng)
         state.x = state.core if self.shown is None else state.z[self.shown]
