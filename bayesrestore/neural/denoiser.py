@@ -41,6 +41,14 @@ def half_type(device: torch.device) -> torch.dtype | None:
     return torch.bfloat16 if torch.cpu.get_capabilities().get("avx512_bf16") else None
 
 
+def _keep_freed_memory() -> None:
+    """Otherwise glibc hands a pass's features back, and page faults take a quarter of the next.
+
+    It keeps twice the largest block that has been freed, for blocks under 32 MiB: see mallopt(3).
+    """
+    np.empty(31 * 2**20, np.uint8)
+
+
 class NetworkDenoiser(Denoiser):
     """A volume is denoised plane by plane."""
 
@@ -53,6 +61,7 @@ class NetworkDenoiser(Denoiser):
         self.run = self._infer if self.device.type == "cpu" else Batcher(self._infer)
         self._moving = threading.Lock()
         self._is_moved = self.device.type == "cpu"
+        _keep_freed_memory()
 
     def __call__(self, x: Array, level: float) -> Array:
         images = as_batch(torch.from_numpy(x))
