@@ -27,6 +27,13 @@ from bayesrestore.arrays import Array
 
 COMMAND = [sys.executable, "-m", "bayesrestore"]
 PEER = Path(__file__).parent / "peers" / "peer_deepinv.py"
+# SK-ROCK's best settings. Near its stability limit it shrinks the variance of well-observed pixels,
+# so inpainting takes short steps, at which that variance has a peak. A run takes the better one.
+PEER_SETTINGS = {
+    "deblur": ["stages=12", "stages=18"],
+    "inpaint": ["stages=12 step=0.109", "stages=14 step=0.154"],
+}
+BORDER = 8  # pixels that are not scored: deepinv's TV does not wrap, so its posterior differs there
 
 
 @dataclass
@@ -38,6 +45,11 @@ class Case:
     holes: bool = False  # 60% of the pixels missing, in place of a 9×9 box blur
     boundary: str = "periodic"
     reference_ess: int = 600
+    repeats: int = 3
+
+    @property
+    def task(self) -> str:
+        return "inpaint" if self.holes else "deblur"
 
     @cached_property
     def options(self) -> dict[str, str | float]:
@@ -70,24 +82,27 @@ class Case:
     def worth(self, mean: Array, std: Array) -> float:
         """The two references err independently, so their errors cancel in the product."""
         errors = (np.array([mean, std])[:, None] - self.references) / self.references[1].mean(0)
+        errors = errors[..., BORDER:-BORDER, BORDER:-BORDER]
         of_mean, of_std = np.mean(errors[:, 0] * errors[:, 1], axis=(1, 2))
         return float(min(1 / of_mean, 0.5 / of_std))
 
     def run(self, *more: str) -> tuple[float, float]:
-        """The seconds and the worth of the quickest of three runs of the command."""
+        """The seconds and the worth of the quickest of some runs of the command."""
         flags = [f"--{name}={value}" for name, value in self.options.items()]
-        task, out = "inpaint" if self.holes else "deblur", self.folder / "out"
-        line = [*COMMAND, task, self.folder / "observed.tif", *flags, *more, "-o", out, "-q"]
-        seconds = min(timed([*line, "--overwrite"]) for _ in range(3))
+        out = self.folder / "out"
+        line = [*COMMAND, self.task, self.folder / "observed.tif", *flags, *more, "-o", out, "-q"]
+        seconds = min(timed([*line, "--overwrite"]) for _ in range(self.repeats))
         maps = (tifffile.imread(out / "observed" / f"{name}.tif") for name in ("restored", "std"))
         return seconds, self.worth(*maps)
 
     def peer(self, seconds: int, *settings: str) -> tuple[float, float]:
-        """SK-ROCK at the number of stages that serves it best: its start-up and its rate."""
+        """SK-ROCK's start-up and its rate. Time that it spent waiting for a core is left out."""
         line = [os.environ["PEER_PYTHON"], PEER, self.folder, self.folder / "peer"]
         spent = timed([*line, "--seconds", str(seconds), "--set", "stages=12", *settings])
         maps = (tifffile.imread(self.folder / "peer" / f"{name}.tif") for name in ("mean", "std"))
-        return spent - seconds, self.worth(*maps) / seconds
+        run = json.loads((self.folder / "peer" / "run.json").read_text())
+        busy = run["seconds"] * min(run["cores_used"], 1)
+        return spent - run["seconds"], self.worth(*maps) / busy
 
 
 def timed(line: list[str | Path], **environment: str) -> float:
@@ -102,15 +117,19 @@ def rate(case: Case, ess: int = 150) -> float:
     return worth / (seconds - overhead)
 
 
-def against_peer(case: Case, peer_seconds: int = 10, ess: int = 150) -> str:
+def against_peer(case: Case, peer_seconds: int = 10, ess: int = 150, tries: int = 2) -> str:
     (seconds, worth), ours = case.run(), rate(case, ess)
     line = (
         f"a default run takes {seconds:.2f} s and is worth {worth:.0f}; {ours:.3g} draws a second"
     )
     if "PEER_PYTHON" in os.environ:
-        start_up, theirs = case.peer(peer_seconds)
+        settings = PEER_SETTINGS[case.task][:tries]
+        tried = {each: case.peer(peer_seconds, *each.split()) for each in settings}
+        best = max(tried, key=lambda each: tried[each][1])
+        start_up, theirs = tried[best]
         whole = (start_up + worth / theirs) / seconds
-        line += f"; deepinv {theirs:.3g}, so {ours / theirs:.0f} times, {whole:.1f} end to end"
+        line += f"; deepinv {theirs:.3g} ({best}), so {ours / theirs:.0f} times"
+        line += f", {whole:.1f} end to end"
     return line
 
 
@@ -135,7 +154,10 @@ def start_up(work: Path) -> str:
 FIGURES: dict[str, Callable[[Path], str]] = {
     "deblur": lambda work: against_peer(Case(work / "deblur")),
     "inpaint": lambda work: against_peer(Case(work / "inpaint", holes=True)),
-    "large": lambda work: against_peer(Case(work / "large", 1024, reference_ess=80), 60, 68),
+    # The peer gets as long for each pixel as at 256², or its burn-in would be all that counts.
+    "large": lambda work: against_peer(
+        Case(work / "large", 1024, reference_ess=60, repeats=1), peer_seconds=160, ess=68, tries=1
+    ),
     "open": open_boundary,
     "start-up": start_up,
 }

@@ -21,6 +21,7 @@ from bayesrestore.solvers.base import white_noise
 # its square root. Past this value the gaps would hold the whole chain back.
 STIFFEST_FOR_AUXILIARY = 200.0
 SOLVE_ERROR = 0.03  # a bound on the root-mean-square error, in the conditional's own sd
+FINEST = 1e-4  # of that bound's square
 MOST_ITERATIONS = 500
 
 
@@ -176,8 +177,9 @@ class PerturbAndOptimise(GaussianStep):
         change = np.zeros_like(spectrum)
         direction = self.bound.variance * residual
         size = self._dot(residual, direction)
-        # An optimiser's warm start is soon within the tolerance, and must still improve.
-        enough = min(self.tolerance, 1e-3 * size) + 1e-20
+        # An optimiser's warm start is soon within the tolerance, and must still improve, but not
+        # into float32's rounding.
+        enough = min(self.tolerance, max(1e-3 * size, FINEST * self.tolerance))
         for _ in range(MOST_ITERATIONS):
             if not size > enough:
                 break
