@@ -55,14 +55,26 @@ def test_a_model_that_will_not_download_gets_one_line(monkeypatch):
         restore(CLEAN, denoiser="Owner/Model")
 
 
-def test_the_cifar_model_drives_pnp_sgs():
-    noisy = CLEAN + np.random.default_rng(0).normal(0, 25, CLEAN.shape)
-    length = {"rho": 15, "iterations": 6, "burn_in": 4, "chains": 1}
+def with_cifar_model(image, **options):
     model = {"denoiser": "google/ddpm-cifar10-32", "denoiser.peak": 255, "boundary": "periodic"}
     try:
-        result = restore(noisy, sigma=25, axes="YXS", **model, **length)
+        return restore(image, axes="YXS", chains=1, **model, **options).restored
     except RecipeError as error:
         if "could not be downloaded" not in str(error):
             raise
         pytest.skip(str(error))
-    assert np.mean((result.restored - CLEAN) ** 2) < 0.65 * 25**2
+
+
+def test_the_cifar_model_drives_pnp_sgs():
+    noisy = CLEAN + np.random.default_rng(0).normal(0, 25, CLEAN.shape)
+    restored = with_cifar_model(noisy, sigma=25, rho=15, iterations=6, burn_in=4)
+    assert np.mean((restored - CLEAN) ** 2) < 0.65 * 25**2
+
+
+@pytest.mark.parametrize("solver", ["ddrm", "mcg", "score-sde"])
+def test_the_cifar_model_drives_the_steered_diffusions(solver):
+    """Even two coarse draws fill holes better than the mean colour."""
+    missing = np.random.default_rng(0).random(CLEAN.shape[:2]) < 0.3
+    length = {"iterations": 2, "denoiser.steps": 6}
+    restored = with_cifar_model(CLEAN, mask=missing, sigma=1, solver=solver, **length)
+    assert np.mean((restored - CLEAN)[missing] ** 2) < 0.8 * CLEAN.var((0, 1)).mean()
