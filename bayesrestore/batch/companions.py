@@ -18,7 +18,10 @@ def companions_of(recipe: Recipe) -> list[str]:
     named = [(key, path) for key, path in paths_in(settings_of(recipe)) if key != "input"]
     for key, path in named:
         if not os.path.exists(path):  # noqa: PTH110 (unlike Path.exists, it never raises)
-            raise RecipeError(f"{path}: no such file or folder. Check the value of {key}.")
+            remedy = f"Check the value of {key}."
+            if key == "psf" and path.replace(".", "", 1).isdecimal():
+                remedy = f"For a Gaussian blur whose sd is {path} pixels, write gaussian:{path}."
+            raise RecipeError(f"{path}: no such file or folder. {remedy}")
     among_the_images = [
         str(file)
         for key, path in named

@@ -6,6 +6,7 @@ Modules in this package import only click at the top, and all else inside their 
 
 import gc
 import os
+import shlex
 import sys
 from contextlib import suppress
 from typing import Any, NoReturn
@@ -24,6 +25,13 @@ _CLOSED_PIPE_STATUS = 141  # 128 + SIGPIPE, as shells report it
 class _Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(self.commands)  # in the order of registration
+
+    def resolve_command(self, ctx: click.Context, args: list[str]) -> Any:
+        word = args[0]
+        if word not in self.commands and not ctx.resilient_parsing and os.path.isfile(word):  # noqa: PTH113
+            verb = "run" if word.lower().endswith((".yaml", ".yml")) else "info"
+            raise RecipeError(f"a command comes first: bayesrestore {verb} {shlex.quote(word)}")
+        return super().resolve_command(ctx, args)
 
     def invoke(self, ctx: click.Context) -> Any:
         try:

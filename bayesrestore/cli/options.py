@@ -9,6 +9,10 @@ from typing import Any, NamedTuple
 
 import click
 
+from bayesrestore.errors import RecipeError
+
+IMAGE_TASKS = ("deblur", "inpaint", "denoise", "poisson")
+
 
 class Option(NamedTuple):
     group: str  # a command lists the groups that it takes
@@ -93,7 +97,24 @@ class _HeadedOption(click.Option):
 
 
 class HeadedCommand(click.Command):
-    """Lists its options under headings."""
+    """Lists its options under headings, and says which command has an option that it lacks."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        try:
+            return super().parse_args(ctx, args)
+        except click.NoSuchOption as error:
+            siblings = getattr(ctx.find_root().command, "commands", {})
+            owners = [
+                name
+                for name in IMAGE_TASKS
+                if name in siblings
+                and any(error.option_name in p.opts for p in siblings[name].params)
+            ]
+            if self.name not in IMAGE_TASKS or not owners:
+                raise
+            raise RecipeError(
+                f"{self.name} has no option {error.option_name}. It belongs to {', '.join(owners)}."
+            ) from None
 
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         sections: dict[str, list[tuple[str, str]]] = {}

@@ -11,6 +11,7 @@ import click
 from bayesrestore import cluster
 from bayesrestore.cli.console import Console, require_pipe, write_to_pipe
 from bayesrestore.cli.leading import leading
+from bayesrestore.cli.options import IMAGE_TASKS
 from bayesrestore.cli.request import RunOptions, recipe_from, run_options, sources_of
 from bayesrestore.errors import InputError
 
@@ -20,9 +21,6 @@ if TYPE_CHECKING:
     from bayesrestore.batch.sources import Source
     from bayesrestore.files.figure_worker import FigureWorker
     from bayesrestore.recipe.schema import Recipe
-
-
-_IMAGE_TASKS = ("deblur", "inpaint", "denoise", "poisson")
 
 
 def restore_all(
@@ -37,7 +35,7 @@ def restore_all(
         require_pipe()
     with ExitStack() as stack:
         figure = stack.enter_context(FigureWorker()) if draws else None
-        if figure and leads and base["task"] in _IMAGE_TASKS:
+        if figure and leads and base["task"] in IMAGE_TASKS:
             figure.prepare()  # before our own imports, which take about as long as its
         recipe = recipe_from(base, inputs, options)
 

@@ -3,6 +3,7 @@
 import math
 import platform
 from collections.abc import Sequence
+from statistics import NormalDist
 from typing import Any
 
 import numba
@@ -18,6 +19,7 @@ from bayesrestore.recipe.schema import Recipe
 
 REPORT_VERSION = 1
 NOTABLY_STUCK = 0.02  # share of the pixels
+OTHER_SOLVERS_KEYS = ("rho", "alpha", "split", "stages", "prox_iterations")
 
 
 def run_report(records: Sequence[Record], recipe: Recipe, remarks: Remarks) -> dict[str, Any]:
@@ -83,6 +85,10 @@ def image_report(records: Sequence[Record], recipe: Recipe, remarks: Remarks) ->
         report |= {"sigma": None} | camera
     else:
         report["sigma"] = None if noise.variance or noise.inverse_variance else noise.sigma
+    if recipe.solver.name == "kinetic":
+        for key in OTHER_SOLVERS_KEYS:
+            if getattr(recipe.solver, key) is not None:
+                remarks.note(f"The solver kinetic ignores solver.{key}. See --solver.")
     if misfits := [record.misfit for record in records if record.misfit is not None]:
         report["misfit"], warnings = judge_misfit(misfits, blurred=bool(recipe.psf))
         remarks.warn(*warnings)
@@ -97,8 +103,6 @@ def _energy_threshold(energies: list[Any], level: float) -> float:
 
     The potential sums over many pixels, so it is Gaussian, and independent pieces add.
     """
-    from statistics import NormalDist
-
     spread = math.sqrt(sum(each.var() for each in energies))
     return float(sum(each.mean() for each in energies) + NormalDist().inv_cdf(level) * spread)
 
@@ -110,7 +114,8 @@ def _verdict(found: Diagnostics | None, converged: bool, iterations: int, recipe
             return f"Converged after {iterations} iterations. This solver gives no intervals."
         setting = "--iterations" if fixed else "solver.max_iterations"
         return f"Still changing after {iterations} iterations. Raise {setting}."
-    worth = f"{iterations} steps are worth {found.ess:.0f} independent draws"
+    draws = "draw" if round(found.ess) == 1 else "draws"
+    worth = f"{iterations} steps are worth {found.ess:.0f} independent {draws}"
     if math.isfinite(found.rhat):
         worth += f" (R-hat {found.rhat:.2f})"
     if converged:

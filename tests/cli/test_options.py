@@ -63,3 +63,20 @@ def test_a_mistake_gets_one_line_and_writes_nothing(invoke, folder, line, status
     [message] = invoke(line, status).stderr.splitlines()
     assert words in message
     assert sorted(path.name for path in folder.iterdir()) == ["a.tif", "b.tif", "psf.tif"]
+
+
+@pytest.mark.parametrize(
+    ("line", "status", "words"),
+    [
+        ("a.tif", 2, "bayesrestore info a.tif"),
+        ("denoise a.tif --psf box:3", 2, "belongs to deblur, poisson"),
+        ("deblur a.tif --psf 1.5", 2, "gaussian:1.5"),
+        (
+            "denoise a.tif --prior tv --iterations 8 --set rho=3",
+            0,
+            "ignores solver.rho",
+        ),
+    ],
+)
+def test_a_newcomer_is_shown_the_way(invoke, line, status, words):
+    assert words in invoke(line, status).stderr
