@@ -21,8 +21,9 @@ _BUDGIE = (
     *("high-trestle-trail", "lake-sherburne", "oakland-zoo-otters", "ocean-waves"),
     *("perched-osprey", "roman-colosseum", "singaporean-cityscape", "tea-gardens"),
 )
+# The prior never sees these, so the correction of its bounds learns how it does on new scenes.
+FURTHER = tuple(f"usr/share/backgrounds/budgie/{name}.jpg" for name in _BUDGIE)
 FROM_DEBIAN = (
-    *(f"usr/share/backgrounds/budgie/{name}.jpg" for name in _BUDGIE),
     _WESATURATE + "cvo9xd_keong_macan_srgb8.png",
     _WESATURATE + "tmshre_riaphotographs_srgb8.png",
     _WESATURATE + "u76c0g_bliznaca_srgb8.png",
@@ -33,17 +34,18 @@ LONGEST_SIDE = 700
 ZOOMS = (1.0, 0.75, 0.55, 0.4)
 
 
-def originals(root: Path) -> list[Array]:
+def originals(root: Path, further: bool = True) -> list[Array]:
     """The photographs as published. Debian's packages are installed or unpacked in `root`."""
-    if not all((root / name).is_file() for name in FROM_DEBIAN):
+    names = FURTHER * further + FROM_DEBIAN
+    if not all((root / name).is_file() for name in names):
         raise SystemExit(f"Photographs are missing. On Debian 13: apt install {PACKAGES}")
     images = [getattr(data, name)() for name in FROM_SCIKIT_IMAGE] + [pywt.data.ascent()] * 2
-    return images + [np.asarray(Image.open(root / name).convert("RGB")) for name in FROM_DEBIAN]
+    return images + [np.asarray(Image.open(root / name).convert("RGB")) for name in names]
 
 
-def photographs(root: Path) -> list[Array]:
+def photographs(root: Path, further: bool = True) -> list[Array]:
     """Each photograph at several sizes."""
-    return [resized(image, zoom) for image in originals(root) for zoom in ZOOMS]
+    return [resized(image, zoom) for image in originals(root, further) for zoom in ZOOMS]
 
 
 def clean_images(rng: np.random.Generator, root: Path) -> list[Array]:
@@ -51,7 +53,7 @@ def clean_images(rng: np.random.Generator, root: Path) -> list[Array]:
 
     They span about 0..255, except that stars go far beyond.
     """
-    images = photographs(root) * 2 + [dead_leaves(rng) for _ in range(90)]
+    images = photographs(root, further=False) * 2 + [dead_leaves(rng) for _ in range(90)]
     images += [fluorescence(rng) for _ in range(42)]
     return images + [4 * star_field(rng) for _ in range(24)]
 

@@ -9,7 +9,7 @@ from bayesrestore.arrays import Array
 Generator = np.random.Generator
 
 
-def _log_uniform(rng: Generator, low: float, high: float) -> float:
+def log_uniform(rng: Generator, low: float, high: float) -> float:
     return float(np.exp(rng.uniform(np.log(low), np.log(high))))
 
 
@@ -24,7 +24,7 @@ def _cloud(rng: Generator, side: int, slope: float, stretch: float = 1.0) -> Arr
 
 def dead_leaves(rng: Generator, side: int = 256) -> Array:
     """Shaded, textured shapes of every size that hide one another (Lee, Mumford and Huang 2001)."""
-    zoom, smallest = 3, _log_uniform(rng, 2, 16)
+    zoom, smallest = 3, log_uniform(rng, 2, 16)
     fine, count = side * zoom, int(0.25 * side**2 / smallest**2) + 60
     canvas = Image.new("I", (fine, fine))
     pen, upright = ImageDraw.Draw(canvas), rng.random()
@@ -36,7 +36,7 @@ def dead_leaves(rng: Generator, side: int = 256) -> Array:
         if corners > 4:
             for lobes in (2, 3, 5):
                 outline *= 1 + rng.normal(0, 0.3 / lobes) * np.cos(lobes * turn + rng.uniform(0, 7))
-        length = _log_uniform(rng, 1, 5) if rng.random() < 0.5 else 1
+        length = log_uniform(rng, 1, 5) if rng.random() < 0.5 else 1
         angle = rng.uniform(0, 2 * np.pi)
         if corners == 4 and rng.random() < upright:
             angle = rng.integers(2) * np.pi / 2 + rng.normal(0, 0.04)
@@ -53,7 +53,7 @@ def dead_leaves(rng: Generator, side: int = 256) -> Array:
     grain = np.choose(rng.integers(len(grains), size=count)[labels], grains)
     grey += (rng.lognormal(rng.uniform(0, 2), 1.1, count).clip(0, 40))[labels] * grain
     image = np.float32(grey.clip(0, 280)) * np.exp(np.float32(tints - tints.mean(0)))[:, labels]
-    blur = zoom * _log_uniform(rng, 0.15, 0.9)
+    blur = zoom * log_uniform(rng, 0.15, 0.9)
     image = ndimage.gaussian_filter(image, (0, blur, blur))
     return image.reshape(3, side, zoom, side, zoom).mean((2, 4))
 
@@ -68,12 +68,12 @@ def _points(rng: Generator, side: int, places: Array, fluxes: Array, width: floa
 
 def fluorescence(rng: Generator, side: int = 256) -> Array:
     """Filaments, vesicles and mottled nuclei on a dark, hazy background; the peak is 255."""
-    width, area = _log_uniform(rng, 0.6, 1.8), side**2 / 256**2
+    width, area = log_uniform(rng, 0.6, 1.8), side**2 / 256**2
     image = np.zeros((side, side))
     present = rng.permutation([True, rng.random() < 0.6, rng.random() < 0.4])
     if present[0]:
-        count, length = int(area * _log_uniform(rng, 8, 80)) + 1, 600
-        bends = np.cumsum(rng.normal(0, _log_uniform(rng, 0.008, 0.05), (count, length)), axis=1)
+        count, length = int(area * log_uniform(rng, 8, 80)) + 1, 600
+        bends = np.cumsum(rng.normal(0, log_uniform(rng, 0.008, 0.05), (count, length)), axis=1)
         headings = rng.uniform(0, 2 * np.pi, (count, 1)) + bends
         places = np.cumsum([np.cos(headings), np.sin(headings)], axis=2) / 3
         places += rng.uniform(0, side, (2, count, 1))
@@ -81,12 +81,12 @@ def fluorescence(rng: Generator, side: int = 256) -> Array:
         glow = glow * (np.arange(length) < rng.uniform(40, length, (count, 1)))
         image += width * _points(rng, side, places.reshape(2, -1), glow.ravel(), width)
     if present[1]:
-        for size in (1.0, _log_uniform(rng, 1.3, 3)):
-            count = int(area * _log_uniform(rng, 20, 300)) + 1
+        for size in (1.0, log_uniform(rng, 1.3, 3)):
+            count = int(area * log_uniform(rng, 20, 300)) + 1
             places, glow = rng.uniform(0, side, (2, count)), rng.lognormal(0, 0.6, count)
             image += 7 * (size * width) ** 2 * _points(rng, side, places, glow, size * width)
     if present[2]:
-        radius, cells = _log_uniform(rng, 5, 28), np.zeros((side, side))
+        radius, cells = log_uniform(rng, 5, 28), np.zeros((side, side))
         rows, columns = np.indices((side, side)) + radius / 8 * _cloud(rng, side, 3)
         for _ in range(int(rng.uniform(0.03, 0.15) * (side / radius) ** 2) + 1):
             offset = rows + 1j * columns - complex(*rng.uniform(0, side, 2))
@@ -96,16 +96,16 @@ def fluorescence(rng: Generator, side: int = 256) -> Array:
             cells = np.where(distance < 1, rng.lognormal(0, 0.4) * (1 + rim), cells)
         mottle = np.exp(rng.uniform(0.1, 0.5) * _cloud(rng, side, rng.uniform(0.7, 1.5)))
         image += ndimage.gaussian_filter(cells * mottle, width)
-    image += rng.uniform(0, 0.8) * ndimage.gaussian_filter(image, _log_uniform(rng, 4, 15))
+    image += rng.uniform(0, 0.8) * ndimage.gaussian_filter(image, log_uniform(rng, 4, 15))
     haze = np.exp(0.3 * _cloud(rng, side, rng.uniform(1.2, 2)))
-    image += image.max() * _log_uniform(rng, 0.01, 0.1) * haze
+    image += image.max() * log_uniform(rng, 0.01, 0.1) * haze
     return np.float32(image * 255 / image.max())[None]
 
 
 def star_field(rng: Generator, side: int = 256) -> Array:
     """Stars and galaxies, up to 10⁴ times the roughness of a sky of unresolved ones, which is 1."""
-    width = _log_uniform(rng, 0.4, 1.3)
-    count = int(side**2 / _log_uniform(rng, 3, 30))
+    width = log_uniform(rng, 0.4, 1.3)
+    count = int(side**2 / log_uniform(rng, 3, 30))
     fluxes = rng.random(count) ** -rng.uniform(0.7, 1.1)
     image = _points(rng, side, rng.uniform(0, side, (2, count)), fluxes.clip(0, 2e4), width)
     rough = np.subtract(*np.quantile(image, [0.75, 0.25])) / 1.35
@@ -115,6 +115,30 @@ def star_field(rng: Generator, side: int = 256) -> Array:
         offset = rows + 1j * columns - complex(*rng.uniform(0, side, 2))
         offset *= np.exp(1j * rng.uniform(0, np.pi))
         distance = np.sqrt(offset.real**2 + (offset.imag * rng.uniform(1, 3)) ** 2 + width**2)
-        profile = (distance / _log_uniform(rng, 0.7, 6)) ** rng.uniform(0.5, 1.3)
-        image += _log_uniform(rng, 10, 600) * np.exp(-profile)
+        profile = (distance / log_uniform(rng, 0.7, 6)) ** rng.uniform(0.5, 1.3)
+        image += log_uniform(rng, 10, 600) * np.exp(-profile)
     return np.float32(image - image.min() + 5)[None]
+
+
+def plain_emitters(rng: Generator, side: int = 256) -> Array:
+    """Round blobs, perhaps with straight filaments, on a level ground; the peak is 255."""
+    image, area = np.zeros((side, side)), side**2 / 256**2
+    for _ in range(rng.integers(1, 4)):
+        count, width = int(area * log_uniform(rng, 15, 200)) + 1, log_uniform(rng, 1, 7)
+        places, glow = rng.uniform(0, side, (2, count)), rng.uniform(0.2, 1, count)
+        image += 6 * width**2 * _points(rng, side, places, glow, width)
+    if rng.random() < 0.6:
+        ends = rng.uniform(0, side, (2, 2, rng.integers(4, 20), 1))
+        places = (ends[0] + np.linspace(0, 1, 600) * (ends[1] - ends[0])).reshape(2, -1)
+        image += _points(rng, side, places, np.full(places.shape[1], 0.4), rng.uniform(0.5, 1.5))
+    image += image.max() * log_uniform(rng, 0.005, 0.1)
+    return np.float32(image * 255 / image.max())[None]
+
+
+def plain_stars(rng: Generator, side: int = 256) -> Array:
+    """Stars of up to 10⁴ times a level sky, which is 5."""
+    count = int(side**2 / log_uniform(rng, 80, 1500)) + 2
+    fluxes = 5 * np.geomspace(log_uniform(rng, 1, 20), log_uniform(rng, 200, 1e4), count)
+    fluxes = fluxes[(count * rng.random(count) ** rng.uniform(1, 3)).astype(int)]
+    width = rng.choice([0.01, rng.uniform(0.4, 1.3)])
+    return np.float32(5 + _points(rng, side, rng.uniform(0, side, (2, count)), fluxes, width))[None]

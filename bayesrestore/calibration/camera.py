@@ -98,6 +98,9 @@ def _fitted(
         zero = min(line.zero, curve.level[0] - curve.variance[0] / line.slope / 2)
         if read_noise is None:
             read_noise = _least_read_noise(curve, sample, line._replace(zero=zero))
+            if sample.min() >= 0 and zero + read_noise**2 / line.slope < 0:
+                # An offset under zero would let the light be negative.
+                return line.slope, 0.0, math.sqrt(-zero * line.slope)
         return line.slope, zero + read_noise**2 / line.slope, read_noise
     if read_noise is None:
         read_noise = _read_noise(curve, sample, line, offset)

@@ -23,6 +23,7 @@ _PATCHES = 8000
 _HOLED_PATCHES = 4000
 _FEWEST_CHECKED = 900
 _AGREEMENT = 1.25
+_FEWEST_LEVELS = 16
 
 
 def estimate_sigma(values: Array, psf: Array | None) -> float:
@@ -40,15 +41,18 @@ def estimate_sigma(values: Array, psf: Array | None) -> float:
     shape = patch_shape(values.shape)
     patches, overlap, _, _ = cut_patches(values, shape, _PATCHES)
     complete = np.isfinite(patches).all(1)
-    if complete.mean() > 0.1:
+    step = value_step(subsample(values))
+    if complete.mean() > 0.1 and high - low < _FEWEST_LEVELS * step and finest_passed(psf) < 1e-3:
+        # Among so few levels the noise is far from Gaussian, and calm patches are only lucky ones.
+        variance = float(patch_energies(patches[complete], shape, psf).noise.mean())
+    elif complete.mean() > 0.1:
         patches = patches[complete]
         patches = patches[_noisy(patches, limits)]
         variance = weak_texture_noise(patch_energies(patches, shape, psf), overlap).variance
     else:
         variance = _from_scattered_pixels(values, limits)
-    rounding = value_step(subsample(values)) / math.sqrt(12)
     # A drawing without noise still needs a scale.
-    return max(math.sqrt(variance), rounding, 1e-6 * (high - low))
+    return max(math.sqrt(variance), step / math.sqrt(12), 1e-6 * (high - low))
 
 
 def noise_ratio(values: Array, sigma: Array, psf: Array | None) -> float | None:

@@ -17,14 +17,11 @@ from bayesrestore.model.priors.experts_network import TAPS
 POOLING = (3, 2, 4, 1, 0, 1, 4, 2, 3)
 
 
-def energy(network: Any, image: Any, axial_scale: float) -> tuple[Any, Any]:
-    """The energy of a (channel, *space) image, left on the device, and its gradient."""
+def energy(network: Any, image: Any) -> tuple[Any, Any]:
+    """The energy of a (channel, *space) image's planes, left on the device, and its gradient."""
     with torch.enable_grad():
         image = image.detach().requires_grad_()
         total = torch.zeros((), dtype=torch.float64, device=image.device)
-        if image.ndim == 4:
-            rise = (image - image.roll(1, 1)) / axial_scale
-            total = total + rise.square().log1p().sum(dtype=torch.float64)
         planes = image.reshape(len(image), *(1, 1, *image.shape[1:])[-3:]).transpose(0, 1)
         for level in network:
             cells, planes = _stage(level, planes)

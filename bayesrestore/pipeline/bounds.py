@@ -1,37 +1,34 @@
 """A learned correction of the bundled prior's bounds. The mean, std and fluxes are untouched.
 
-That prior lays a floor of fine noise over every image. Where the posterior's sd is little more
-than the floor, the floor overstates the doubt; far above it, the tails are a little too short.
-Each bound's distance from the mean is scaled by a factor that depends on sd / floor.
+That prior lays one floor of fine noise over a whole image: too much for empty sky, too little for
+texture that a blur has hidden. A small network, trained by training/bounds.py, reads the result
+around each pixel and scales each bound's distance from the mean.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from functools import cache
+from itertools import product
+from pathlib import Path
+from statistics import NormalDist
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from bayesrestore.arrays import Array
+from bayesrestore.arrays import Array, Shape
 from bayesrestore.errors import RecipeError
-from bayesrestore.paging import bands
+from bayesrestore.paging import release
+from bayesrestore.pipeline.clues import REACH, Clues, passed_power, read_clues
 from bayesrestore.pipeline.model import Model
-from bayesrestore.pipeline.observation import Observation
+from bayesrestore.pipeline.observation import Observation, Window
 from bayesrestore.recipe.schema import Recipe
 
 STATEMENT = (
     "lower and upper are the posterior's quantiles, rescaled about the mean by a correction "
     "learned on other images. std, samples and fluxes are the posterior's own."
 )
-# The factors that gave nominal coverage on photographs outside the training set, rounded up. Far
-# below the floor the data decide alone.
-RATIOS = (0.4, 0.9, 1.1, 1.4, 2.0, 3.5)
-FACTORS = {
-    0.5: (1.0, 0.60, 0.60, 0.79, 0.94, 1.04),
-    0.9: (1.0, 0.72, 0.76, 0.92, 1.01, 1.08),
-    0.99: (1.0, 1.00, 1.05, 1.12, 1.16, 1.25),
-}
-# Simulated fluorescence and sky asked for about 0.7, but real ones are less smooth.
-EMISSION_FACTORS = (1.0, 0.76, 0.76, 0.76, 0.79, 0.92)
-BLUR_FACTOR = 1.04  # blurred photographs were covered less often than the others
+WEIGHTS = Path(__file__).with_name("bounds.npz")
+LEVELS = (0.5, 0.9, 0.99)  # the network has a factor for each
+LARGEST_FACTOR = 6.0
+WINDOW_SIDE = 512
 
 
 def is_calibrated(recipe: Recipe) -> bool:
@@ -50,42 +47,68 @@ def correct_bounds(
     maps: Mapping[str, Array],
     plane: Observation,
     model: Model,
-    emission: float,
 ) -> None:
-    """Rescale one plane's (level, lower, upper) in place. `emission` runs from 0 to 1."""
-    mean, std, offset = maps["restored"], maps["std"], model.units.offset
-    support = offset if model.link or model.nonnegative else -np.inf
-    # Only a blur that passes every frequency lets a pixel's own datum settle it.
-    passed = 1.0
-    if plane.kernel is not None:
-        passed = max(2 * float(plane.kernel.max() / plane.kernel[0].sum()) - 1, 0) ** 2
-    shrink = 1 + emission * (np.array(EMISSION_FACTORS) - 1)
-    shrink *= passed + (1 - passed) * BLUR_FACTOR
-    bounds = [bound for _, *pair in intervals for bound in pair]
-    for band in bands(mean, std, plane.values, *bounds):
+    """Rescale one plane's (level, lower, upper) in place."""
+    support = model.units.offset if model.link or model.nonnegative else -np.inf
+    for window, core, clues in clues_by_window(maps, plane, model):
+        mean = maps["restored"][:, *window]
+        logs = log_factors(clues, _weights()).reshape(len(LEVELS), *mean.shape)[:, :, *core]
+        for level, *bounds in intervals:
+            lower, upper = (each[:, *window][:, *core] for each in bounds)
+            factor = np.exp(np.tensordot(_blend(level), logs, 1))
+            # A long tail can put the mean outside a narrow interval.
+            centre = np.clip(mean[:, *core], lower, upper)
+            lower[...] = np.maximum(centre + factor * (lower - centre), np.minimum(lower, support))
+            upper[...] = centre + factor * (upper - centre)
+            release(*bounds)
 
-        def part(array: ArrayLike, band: tuple[slice, ...] = band) -> Array:
-            return np.broadcast_to(array, mean.shape)[band]
 
-        centre, sd = mean[band], std[band]
-        if plane.camera is None:
-            assert plane.sigma is not None
-            floor, variance = part(1 / model.prior.weight), part(plane.sigma) ** 2
-        else:
-            light = np.maximum(centre - part(offset), 1e-6 * model.units.scale)
-            floor, variance = (
-                2 * np.sqrt(light) / model.prior.weight,
-                light * part(plane.camera.mean_gain),
+def clues_by_window(
+    maps: Mapping[str, Array], plane: Observation, model: Model
+) -> Iterator[tuple[Window, Window, Clues]]:
+    passed = passed_power(plane.kernel)
+    results = [maps[name] for name in ("restored", "std", "residual")]
+    for window, core in _windows(plane.values.shape[1:]):
+        mean, std, residual = (each[:, *window] for each in results)
+        yield window, core, read_clues(mean, std, residual, plane.cut(window), model, passed)
+        release(*results, plane.values)
+
+
+def log_factors(clues: Clues, weights: Mapping[str, Array]) -> Array:
+    """With axes (level, pixel). Training calls this on tensors."""
+    # A result unlike any in training is treated as the nearest that there was.
+    hidden = clues.values.reshape(len(clues.values), -1).clip(weights["least"], weights["most"])
+    hidden = (hidden - weights["centre"]) / weights["spread"]
+    for layer in "12":
+        hidden = (weights[f"matrix{layer}"] @ hidden + weights[f"bias{layer}"]).clip(0, None)
+    raw = weights["matrix3"] @ hidden + weights["bias3"]
+    return float(np.log(LARGEST_FACTOR)) * raw / (1 + raw**2) ** 0.5 * clues.doubt.reshape(-1)
+
+
+@cache
+def _weights() -> dict[str, Array]:
+    with np.load(WEIGHTS, allow_pickle=False) as arrays:
+        return dict(arrays)
+
+
+def _blend(level: float) -> Array:
+    """The shares of the trained levels in another."""
+    wanted, *trained = (NormalDist().inv_cdf((1 + each) / 2) for each in (level, *LEVELS))
+    return np.array([np.interp(wanted, trained, row) for row in np.eye(len(LEVELS))], np.float32)
+
+
+def _windows(shape: Shape) -> Iterator[tuple[Window, Window]]:
+    """Each with the part of it whose clues are those of the whole plane."""
+
+    def spans(size: int, side: int, reach: int) -> Iterator[tuple[slice, slice]]:
+        for start in range(0, size, side):
+            before = min(start, reach)
+            yield (
+                slice(start - before, min(start + side + reach, size)),
+                slice(before, before + side),
             )
-        seen = np.isfinite(plane.values[band]) & ~part(plane.masked).astype(bool)
-        with np.errstate(all="ignore"):  # only at unseen pixels
-            settled = np.where(seen, np.minimum(passed * sd**2 / variance, 1), 0)
-        for level, lower, upper in intervals:
-            row = [np.interp(level, list(FACTORS), k) for k in zip(*FACTORS.values(), strict=True)]
-            change = (np.interp(sd / floor, RATIOS, row * shrink) - 1) * (
-                1 - np.nan_to_num(settled)
-            )
-            least = np.minimum(lower[band], part(support))
-            lower[band] = np.maximum(lower[band] + change * (lower[band] - centre), least)
-            # A long tail can put the mean above the upper bound.
-            upper[band] = np.maximum(upper[band] + change * (upper[band] - centre), lower[band])
+
+    depths = [spans(size, 1, 0) for size in shape[:-2]]
+    for pairs in product(*depths, *(spans(size, WINDOW_SIDE, REACH) for size in shape[-2:])):
+        window, core = zip(*pairs, strict=True)
+        yield window, core

@@ -6,12 +6,14 @@ the image's mean slope and the noise. The constants were fitted for nominal cove
 outside the training set.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from bayesrestore.arrays import Array
+from bayesrestore.arrays import Array, Mask
+from bayesrestore.model import fourier
 from bayesrestore.model.posterior import Posterior
+from bayesrestore.model.priors.experts_volume import Grain
 from bayesrestore.pipeline.grid import smoothed
 
 SLOPE_SHARE = 0.45
@@ -22,10 +24,15 @@ NOISE_SHARE = 0.075
 EMISSION_GROUND, EMISSION_SKEW, EMISSION_SHARE = (0.2, 0.26), (0.5, 0.9), 0.4
 # Point sources would dominate the mean slope, and faint ones must not be smoothed away.
 STAR_SKEW, STAR_NOISE_SHARE = (1.8, 3.2), 0.7
+VOLUME_SHARE = 0.65
+BAND_WIDTH = 1.0  # of the filter that picks a volume's detail, in grains
+LEAST_EXCESS = 0.1  # of the noise in that band
 
 
 def floor_level(windows: Sequence[Posterior]) -> float:
     """The floor's standard deviation, in the units of the field that the prior acts on."""
+    if len(windows[0].shape) == 4:
+        return _volume_floor(windows)
     values, slopes, detail, noise = _pooled(windows)
     emission, stars = _character(values, detail)
     hidden = float(np.mean([_hidden(window) for window in windows]))
@@ -34,10 +41,35 @@ def floor_level(windows: Sequence[Posterior]) -> float:
     return float(share * slope + _blend(NOISE_SHARE, STAR_NOISE_SHARE, stars) * np.median(noise))
 
 
-def emission_share(windows: Sequence[Posterior]) -> float:
-    """From 0 for a photograph to 1 for light sources on a dark ground."""
-    values, _, detail, _ = _pooled(windows)
-    return max(_character(values, detail))
+def _volume_floor(windows: Sequence[Posterior]) -> float:
+    """A share of the floor that would by itself explain the data's detail near the resolution."""
+    excess, gain, noise = np.sum([_band_powers(window) for window in windows], axis=0)
+    return float(VOLUME_SHARE * np.sqrt(max(excess, LEAST_EXCESS * noise) / gain))
+
+
+def _band_powers(posterior: Posterior) -> Array:
+    """Over the frame, through a band-pass: the data's power less the noise's, that of a floor of
+    sd 1, and the noise's.
+    """
+    from scipy import ndimage
+
+    grain, shape = Grain.under(posterior.prior.core), posterior.shape
+    widths = np.array([0, grain.axial, grain.lateral, grain.lateral]) * BAND_WIDTH
+    near, sd, seen = _field_data(posterior, lambda data: ndimage.gaussian_filter(data, widths))
+    band = near - ndimage.gaussian_filter(near, widths * [0, 0, 2, 2])
+    lines = zip(widths[1:], fourier.frequencies(shape), strict=True)
+    spreads = [2 * (np.pi * width * line) ** 2 for width, line in lines]
+    passed = np.exp(-2 * sum(spreads)) * np.expm1(-4 * (spreads[1] + spreads[2])) ** 2
+    blurred = passed * (1 if posterior.blur is None else posterior.blur.power[:1])
+    floor = blurred / (grain.precision(shape) + 1e-9) / grain.floor**2
+    white, gain = (
+        fourier.spectral_sum(each, shape) / np.prod(shape[1:]) for each in (passed, floor)
+    )
+    judged = seen | ~seen.any()
+    noise = white * np.mean(np.where(seen, sd, 1e-2)[judged]) ** 2
+    # The mean magnitude, as a few bright objects would dominate the mean square.
+    power = np.pi / 2 * np.abs(band[judged]).mean() ** 2
+    return np.array([power - noise, gain, noise])
 
 
 def _pooled(windows: Sequence[Posterior]) -> list[Array]:
@@ -72,19 +104,27 @@ def _blend(first: float, second: float, fraction: float) -> float:
     return first + fraction * (second - first)
 
 
-def _measure(posterior: Posterior) -> tuple[Array, Array, Array, Array]:
-    """At each observed pixel: the smoothed data, their slope, a band-pass, and the noise's sd."""
+def _field_data(
+    posterior: Posterior, smooth: Callable[[Array], Array]
+) -> tuple[Array, Array, Mask]:
+    """The frame's smoothed data and their noise sd, in the field's units, and where it was seen."""
     noise, link = posterior.noise, posterior.link
     expected = posterior.blurred(posterior.image(posterior.start))
     information = np.broadcast_to(noise.information(expected), expected.shape)
     seen = information > 0
     sd = np.where(seen, information, np.inf) ** -0.5
-    data = smoothed((expected + sd * noise.residual(expected))[posterior.frame], 4)
+    data = smooth((expected + sd * noise.residual(expected))[posterior.frame])
     seen, sd = seen[posterior.frame], sd[posterior.frame]
     if link is not None:
         data = np.maximum(data, 0) ** (1 / link.power)
         level = np.maximum(expected[posterior.frame], link.knee**link.power)
         sd = sd / (link.power * level ** (1 - 1 / link.power))
+    return data, sd, seen
+
+
+def _measure(posterior: Posterior) -> tuple[Array, Array, Array, Array]:
+    """At each observed pixel: the smoothed data, their slope, a band-pass, and the noise's sd."""
+    data, sd, seen = _field_data(posterior, lambda data: smoothed(data, 4))
     data = data.mean(axis=0, keepdims=True)
     in_plane = [axis for axis in range(1, data.ndim)[-2:] if data.shape[axis] > 1]
     squares = sum((np.gradient(data, axis=axis) ** 2 for axis in in_plane), np.zeros_like(data))

@@ -21,14 +21,19 @@ class Grid:
         padding = [(0, 0)]
         for axis, size in enumerate(shape[1:], 1):
             gap = 0
-            if not periodic:
+            is_depth = len(shape) - axis > 2
+            if not periodic and len(shape) > 3 and prior.has_floor:
+                # Margins on six sides would be most of a volume. It is enough that no light wraps
+                # around from the opposite edge, and the edges share what lies between them.
+                gap = min(light_radius(kernel, axis, 0.99), size + 16) + (4 if is_depth else 8)
+            elif not periodic:
                 # Opposite edges must not share the light that enters from outside. Under a very
                 # wide PSF they may share its faint tails, or the margin would dwarf the frame.
                 full, core = (light_radius(kernel, axis, share) for share in (0.999, 0.9))
                 gap = max(min(2 * full, max(size // 2, 32)), min(2 * core, size + 32))
                 gap += 2 * prior.reach if size > 1 else 0
             if gap:
-                gap = fast_length(size + gap, prior.grid_multiple) - size
+                gap = fast_length(size + gap, 1 if is_depth else prior.grid_multiple) - size
             padding.append((gap // 2, gap - gap // 2))
         frame = tuple(slice(a, a + n) for (a, _), n in zip(padding, shape, strict=True))
         return cls(tuple(padding), frame)
@@ -48,6 +53,18 @@ def light_radius(kernel: Array | None, axis: int, share: float) -> int:
     profile = np.moveaxis(np.abs(kernel), axis, 0).reshape(kernel.shape[axis], -1).sum(axis=1)
     by_distance = np.bincount(np.abs(np.arange(profile.size) - profile.size // 2), profile)
     return int(np.searchsorted(np.cumsum(by_distance), share * profile.sum() * (1 - 1e-9)))
+
+
+def core_widths(kernel: Array) -> tuple[float, ...]:
+    """Along each axis through the peak: the sd of a Gaussian that is as wide at half its height."""
+    profile = kernel.mean(axis=0)
+    peak = np.unravel_index(profile.argmax(), profile.shape)
+    widths = []
+    for axis in range(profile.ndim):
+        line = np.pad(profile[(*peak[:axis], slice(None), *peak[axis + 1 :])], 1) / profile.max()
+        fine = np.interp(np.arange(0, len(line), 1 / 16), np.arange(len(line)), line)
+        widths.append(np.count_nonzero(fine > 0.5) / 16 / 2.355)
+    return tuple(widths)
 
 
 def fill_gaps(values: Array, seen: Mask) -> Array:

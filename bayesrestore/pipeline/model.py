@@ -1,7 +1,7 @@
 """From an observation in the input's units to a posterior in units of order 1."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import ClassVar
 
 import numpy as np
@@ -12,7 +12,7 @@ from bayesrestore.model.link import Link
 from bayesrestore.model.noise import Censoring, GaussianNoise, Noise, PoissonNoise
 from bayesrestore.model.posterior import Posterior
 from bayesrestore.model.priors.base import Prior
-from bayesrestore.pipeline.grid import Grid
+from bayesrestore.pipeline.grid import Grid, core_widths, fill_gaps, smoothed
 from bayesrestore.pipeline.observation import Camera, Observation
 from bayesrestore.pipeline.start import first_guess
 
@@ -72,6 +72,7 @@ class Model:
     prior: Prior  # in the input's units
     nonnegative: bool
     link: Link | None
+    mismatch: float = field(default=0.0, kw_only=True)  # further noise, as a share of the light
     # Whether its windows are blocks of one posterior, which must be sampled even without data.
     is_shared: ClassVar[bool] = False
 
@@ -85,10 +86,17 @@ class Model:
             sds = plane.excerpt.sigma
             assert sds is not None
             sigma = float(np.quantile(sds, 0.05, method="lower"))  # the floor is the quietest part
+            floor = (plane.sky or 0) - SKY_DEPTH * sigma
             link = Link(SKY_DEPTH / 2 * sigma / units.scale, 1)
-            units = units.from_floor(0.0 if nonnegative else (plane.sky or 0) - SKY_DEPTH * sigma)
+            if plane.values.ndim > 3:
+                # Deblurred objects outshine the dark by far more than a plane's do.
+                link = Link(LINK_KNEE, prior.link_power)
+                floor = max(floor, 0) if (plane.sky or 0) >= 0 else floor
+            units = units.from_floor(0.0 if nonnegative else floor)
         if plane.spacing and len(plane.spacing) > 2:
             prior = replace(prior, spacing=tuple(s / plane.spacing[-1] for s in plane.spacing))
+        if plane.kernel is not None and plane.kernel.ndim > 3:
+            prior = replace(prior, core=core_widths(plane.kernel))
         return cls(units, prior, (nonnegative or counts) and link is None, link)
 
     @property
@@ -131,11 +139,14 @@ class Model:
             censoring,
         )
 
+    def _mismatch_sd(self, light: Array, part: Observation) -> Array:
+        return self.mismatch * np.maximum(smoothed(fill_gaps(light, part.seen)), 0)
+
     def _feasible(self, guess: Array, part: Observation, sd: Array) -> Array:
         if part.camera is not None:
             return np.maximum(guess, 0.2 * max(min(float(np.median(guess)), 1), 0.1))
         if self.link is not None:
-            return np.maximum(guess, self.link.knee)
+            return np.maximum(guess, self.link.knee**self.link.power)
         return np.maximum(guess, 0.1 * float(np.min(sd))) if self.nonnegative else guess
 
     def _gaussian(
@@ -146,6 +157,8 @@ class Model:
         light = (values - part.background - self.units.offset) / self.units.scale
         finest = FINEST_NOISE * np.max(np.abs(light), where=seen, initial=0)
         sd = np.maximum(part.sigma / self.units.scale, finest)
+        if self.mismatch:
+            sd = np.hypot(sd, self._mismatch_sd(light, part))
         observed = grid.embed(light, seen)
         whitening = _whitening(part, observed.shape)
         return GaussianNoise(observed, grid.embed(sd**-2.0, seen), whitening), light, sd
@@ -154,6 +167,9 @@ class Model:
         self, part: Observation, camera: Camera, values: Array, seen: Mask, grid: Grid
     ) -> tuple[Noise, Array, Array]:
         read_variance = (camera.read_noise / camera.gain) ** 2
+        if self.mismatch:
+            photons = (values - camera.offset - part.background) / camera.gain
+            read_variance = read_variance + self._mismatch_sd(photons, part) ** 2
         counts = np.maximum((values - camera.offset) / camera.gain + read_variance, 0)
         exposure = camera.exposure * self.units.scale / camera.mean_gain
         background = np.maximum(part.background / camera.mean_gain, 0) + read_variance

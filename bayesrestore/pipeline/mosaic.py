@@ -89,4 +89,6 @@ def file_of(piece: Piece, kind: str, folder: Path) -> Path:
 
 def label_of(piece: Piece, recipe: Recipe) -> str:
     """What may differ between two runs of one recipe, given other memory, ranks or processors."""
-    return f"{piece.tile} {recipe.prior.weight}"
+    prior = piece.model.prior
+    grain = f" {prior.core}" if prior.has_floor and prior.core else ""
+    return f"{piece.tile} {recipe.prior.weight}{grain}"

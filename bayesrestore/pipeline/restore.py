@@ -3,6 +3,7 @@
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -25,6 +26,7 @@ from bayesrestore.pipeline.model import Model
 from bayesrestore.pipeline.observation import Loader, Remarks
 from bayesrestore.pipeline.observe import Observed, observe
 from bayesrestore.pipeline.pieces import HOLES_ONLY_NOTE, cut_pieces, geometry
+from bayesrestore.pipeline.prefit import MISMATCH_WARNING, estimate_mismatch
 from bayesrestore.pipeline.progress import Stage, StageProgress
 from bayesrestore.pipeline.psf_error import with_psf_error
 from bayesrestore.pipeline.regions import flux_rows, load_regions
@@ -33,7 +35,7 @@ from bayesrestore.pipeline.resources import ALONE, Resources
 from bayesrestore.pipeline.solve import Piece, default_ess
 from bayesrestore.pipeline.tables import join_tables
 from bayesrestore.pipeline.transfer import store_maps
-from bayesrestore.pipeline.weight import estimate_emission, estimate_weight
+from bayesrestore.pipeline.weight import estimate_weight
 from bayesrestore.recipe.build import revise
 from bayesrestore.recipe.schema import Recipe
 from bayesrestore.solvers.catalogue import find_solver
@@ -72,13 +74,14 @@ def restore_image(
     if recipe.task == "inpaint" and all(p.seen_count == p.values.size for p in observed.planes):
         remarks.warn("No pixel is missing, so the image was only denoised. Mark holes with --mask.")
 
-    # The correction was learned on planes, not volumes.
-    calibrated = is_calibrated(recipe) and len(layout.space) == 2
+    calibrated = is_calibrated(recipe) and len(layout.space) > 1
     # Sampling starts afresh from the resolved recipe, so that running that recipe repeats it.
     tuned = TUNING_SHARE if recipe.prior.weight == "auto" else 0.0
     with _naming(image):
         prior = _prior(recipe, observed, load)
         models = _models(observed, prior, recipe, workers, Stage(progress, "tuning", 0, tuned))
+        if recipe.noise.mismatch is None and (worst := max(each.mismatch for each in models)):
+            remarks.warn(MISMATCH_WARNING.format(worst))
         recipe = _resolved(recipe, observed, models)
         recipe = revise(recipe, geometry(observed, models, recipe, resources))
         pieces = cut_pieces(observed, models, regions, recipe, levels, resources.ranks)
@@ -154,12 +157,12 @@ def _correct(
     layout = observed.layout
     suffixes = {"": level} | {f" {at}": at for at in others}
     for index, plane, model in zip(layout.planes, observed.planes, models, strict=True):
-        own = {name: layout.plane(maps[name], index) for name in ("restored", "std")}
+        own = {name: layout.plane(maps[name], index) for name in ("restored", "std", "residual")}
         intervals = [
             (at, layout.plane(maps[f"lower{end}"], index), layout.plane(maps[f"upper{end}"], index))
             for end, at in suffixes.items()
         ]
-        correct_bounds(intervals, own, plane, model, estimate_emission(plane, model))
+        correct_bounds(intervals, own, plane, model)
 
 
 def _prior(recipe: Recipe, observed: Observed, load: Loader) -> Prior:
@@ -175,6 +178,13 @@ def _models(
     def model_of(number: int) -> Model:
         plane = observed.planes[number]
         model = Model.of(plane, prior, recipe.prior.nonnegative)
+        if recipe.noise.mismatch is not None:
+            (mismatch,) = observed.layout.pick(
+                recipe.noise.mismatch, number, "noise.mismatch", by_colour=False
+            )
+            model = replace(model, mismatch=mismatch)
+        elif prior.has_floor and recipe.prior.weight == "auto":
+            model = replace(model, mismatch=estimate_mismatch(plane, model))
         if not prior.has_weight:
             return model
         (weight,) = observed.layout.pick(recipe.prior.weight, number, "--weight", by_colour=False)
@@ -193,15 +203,17 @@ def _resolved(recipe: Recipe, observed: Observed, models: list[Model]) -> Recipe
     changes = dict(observed.resolved)
     if models[0].prior.has_weight:
         changes["prior.weight"] = weights if len(set(weights)) > 1 else weights[0]
+    if any(mismatches := [model.mismatch for model in models]):
+        changes["noise.mismatch"] = mismatches if len(set(mismatches)) > 1 else mismatches[0]
     if recipe.solver.iterations is None:
         changes["solver.ess"] = recipe.solver.ess or default_ess(recipe)
     return revise(recipe, changes)
 
 
-def pieces_of(image: Image, recipe: Recipe, ranks: int) -> list[Piece]:
+def pieces_of(image: Image, recipe: Recipe, ranks: int, load: Loader = load_file) -> list[Piece]:
     """The pieces that `restore_image` makes of a resolved recipe, for another rank to solve."""
-    observed = observe(image, recipe, load_file, Remarks())
-    prior = _prior(recipe, observed, load_file)
+    observed = observe(image, recipe, load, Remarks())
+    prior = _prior(recipe, observed, load)
     models = _models(observed, prior, recipe, Workers(), Stage(None, "", 0, 1))
-    regions = load_regions(observed.layout, recipe, load_file)
+    regions = load_regions(observed.layout, recipe, load)
     return cut_pieces(observed, models, regions, recipe, ranks=ranks)

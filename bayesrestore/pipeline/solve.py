@@ -22,9 +22,11 @@ from bayesrestore.inference.driver import (
 )
 from bayesrestore.inference.optimise import optimise
 from bayesrestore.inference.workers import Workers
+from bayesrestore.pipeline.method import BEST_PRIOR, with_method
 from bayesrestore.pipeline.misfit import Misfit, measure_misfit
 from bayesrestore.pipeline.model import Model
 from bayesrestore.pipeline.observation import Observation
+from bayesrestore.pipeline.prefit import with_deconvolved_start
 from bayesrestore.pipeline.regions import Fluxes, Regions
 from bayesrestore.pipeline.tables import rows_in_core
 from bayesrestore.pipeline.tiles import Tile
@@ -35,6 +37,7 @@ from bayesrestore.solvers.catalogue import find_solver
 from bayesrestore.solvers.device import uses_tensors
 
 PROBES = 256
+LEARNED_PRIOR_ESS = 55  # of the sd; under that prior the mean is worth two or three times more
 FLUX_DEMAND = 3.0  # one number is read more closely than one pixel of a map
 
 
@@ -81,6 +84,7 @@ def solve(
         return _unobserved(piece, part.values[inner].shape, recipe.level), Record()
     whole = piece.tile.core == piece.tile.window
     posterior = piece.model.posterior(part, recipe.boundary == "periodic" and whole)
+    posterior = with_deconvolved_start(posterior)
     solver = find_solver(recipe.solver.name).build(posterior, recipe, units.scale)
     plan = replace(plan_of(recipe, piece.key), other_levels=piece.levels)
     work = posterior.start.size * max(posterior.prior.cost, 1)
@@ -163,7 +167,8 @@ def plan_of(recipe: Recipe, key: tuple[int, ...] = ()) -> Plan:
 
 def default_ess(recipe: Recipe) -> float:
     """Enough for the usual maps, for a draw or so in each tail, and for the draws to be saved."""
-    usual = TABLE_TASK_ESS if recipe.task in TABLE_TASKS else DEFAULT_ESS
+    usual = LEARNED_PRIOR_ESS if with_method(recipe).prior.name == BEST_PRIOR else DEFAULT_ESS
+    usual = TABLE_TASK_ESS if recipe.task in TABLE_TASKS else usual
     return float(max(usual, min(math.ceil(2 / (1 - recipe.level)), 4000), recipe.samples))
 
 

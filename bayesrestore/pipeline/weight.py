@@ -10,7 +10,7 @@ from bayesrestore.arrays import Array
 from bayesrestore.inference.driver import Progress
 from bayesrestore.inference.tuning import estimate_scale
 from bayesrestore.inference.workers import Workers
-from bayesrestore.pipeline.floor import emission_share, floor_level
+from bayesrestore.pipeline.floor import floor_level
 from bayesrestore.pipeline.grid import fill_gaps, light_radius, smoothed
 from bayesrestore.pipeline.model import Model
 from bayesrestore.pipeline.observation import Observation, Window
@@ -51,12 +51,6 @@ def estimate_weight(
     else:
         scale = estimate_scale(windows, key, workers, progress, steps)
     return float(f"{model.prior.weight * scale**degree:.4g}")
-
-
-def estimate_emission(plane: Observation, model: Model) -> float:
-    """From 0 for a photograph to 1 for light sources on a dark ground."""
-    parts = _representative_parts(plane)
-    return emission_share([model.posterior(part, False) for part in parts]) if parts else 0.0
 
 
 def _representative_parts(plane: Observation) -> list[Observation]:

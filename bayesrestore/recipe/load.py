@@ -191,6 +191,7 @@ class _Expander:
             if len(entries) < len(node.value):
                 raise _Mistake("a key is repeated. Keep one of the two.", line)
             return entries
+        assert isinstance(node, yaml.ScalarNode)
         # A Windows path in double quotes turns into control characters. A real name may hold some.
         is_posix_path = node.style in ("'", '"') and "/" in node.value and "\0" not in node.value
         if not is_posix_path and re.search(r"[\0\a\b\t\v\f\r\x1b]|\n.", node.value):

@@ -43,6 +43,10 @@ class Noise(Section, frozen=True, kw_only=True):
     correlated: Annotated[
         bool | None, Meta(description="Measure the correlation between pixels on blank sky.")
     ] = None
+    mismatch: Annotated[
+        Annotated[float, Meta(ge=0, le=1)] | list[Annotated[float, Meta(ge=0, le=1)]] | None,
+        Meta(description="The PSF's error as noise, a share of the light. Measured on stacks."),
+    ] = None
 
 
 class Recipe(Section, frozen=True, kw_only=True):

@@ -117,3 +117,11 @@ def test_saturation_is_a_pile_up_at_full_scale():
     values[0, 0], values[0, 1] = 65535, np.nan
     assert find_saturation(values, u2, None) is None
     assert find_saturation((SHARP > 0.5) * 255.0, np.dtype("u1"), None) is None
+
+
+def test_values_that_are_never_negative_get_no_negative_offset():
+    rng = np.random.default_rng(0)
+    light = np.linspace(60, 900, 128) * np.ones((128, 1))
+    found = estimate_camera(np.rint(rng.normal(4 * rng.poisson(light), 40)).clip(0), None)
+    assert found.offset == 0
+    assert found.read_noise == pytest.approx(40, rel=0.2)

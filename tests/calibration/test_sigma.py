@@ -71,3 +71,11 @@ def test_tiny_images_get_a_positive_sigma(shape, hole):
     if hole and values.size > 2:
         values.flat[1] = np.nan
     assert 0 < estimate_sigma(values, None) < 3
+
+
+def test_noise_among_a_few_levels_is_not_read_from_the_lucky_patches():
+    rng = np.random.default_rng(0)
+    clean = 2 + 2 * np.sin(np.arange(128) / 9) ** 4 * np.ones((128, 1))
+    stored = np.rint(rng.normal(clean, 0.35))
+    found = estimate_sigma(stored, named_psf("gaussian:3"))
+    assert found == pytest.approx(np.std(stored - clean), rel=0.05)

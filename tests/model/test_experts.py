@@ -1,5 +1,3 @@
-from dataclasses import replace
-
 import numpy as np
 import pytest
 from skimage import data
@@ -10,6 +8,7 @@ from bayesrestore.kernels.experts_pyramid import merge, split
 from bayesrestore.model import fourier
 from bayesrestore.model.priors.experts import Experts
 from bayesrestore.model.priors.experts_file import BUNDLED, read_weights, write_weights
+from bayesrestore.model.priors.experts_volume import Grain
 from bayesrestore.training.chains import floor_noise
 
 SHAPES = [(1, 17), (1, 1, 1), (1, 3, 5), (1, 37, 150), (3, 12, 9), (1, 3, 8, 10), (3, 2, 6, 5)]
@@ -107,10 +106,18 @@ def test_other_files_are_refused(tmp_path):
         read_weights(tmp_path / "absent.npz")
 
 
-def test_a_wider_z_step_loosens_the_planes():
-    x = np.broadcast_to(np.float32([0, 5, 0, 5])[:, None, None], (1, 4, 8, 8)).copy()
-    near = Experts(1.0)
-    assert replace(near, spacing=(4.0, 1.0, 1.0)).value(x) < near.value(x)
+def test_a_longer_psf_ties_the_planes_more_closely():
+    x = np.float32([1, -1, 1, -1])[:, None, None] * noise_like((1, 1, 8, 8))
+    short, long = (Experts(1.0, core=(axial, 1.0, 1.0)) for axial in (1.0, 3.0))
+    assert short.value(x) - short.value(0 * x) < long.value(x) - long.value(0 * x)
+
+
+@pytest.mark.parametrize("shape", [(1, 1, 1, 1), (1, 2, 3, 2), (3, 4, 5, 7)])
+def test_sharpening_is_its_own_adjoint_and_the_grains_filter(shape):
+    grain, x, y = Grain(1.5, 2.0), noise_like(shape), noise_like(shape, 1)
+    assert np.vdot(grain.sharpened(x), y) == pytest.approx(np.vdot(x, grain.sharpened(y)), 1e-4)
+    transfer = 1 + fourier.laplacian_spectrum(shape, (1.5**2, 4, 4))
+    assert np.allclose(grain.sharpened(x), fourier.filtered(x, transfer), atol=1e-3)
 
 
 @pytest.mark.parametrize("colour", [False, True])

@@ -137,6 +137,22 @@ def test_matches_a_photon_posterior_behind_a_link():
     assert_matches(run(Kinetic(posterior), 300, floor=0.0), exact, 300, 2 * CONVEX.heat)
 
 
+def test_matches_a_blurred_photon_posterior_behind_a_link():
+    """Each row is a copy of one posterior of three pixels, whose mass burn-in has to follow."""
+    ones, link, counts = np.ones((1, 96, 3), np.float32), Link(0.3, 2), np.float32([4, 30, 9])
+    blur = Blur(np.float32([[[0.2, 0.6, 0.2]]]), ones.shape)
+    noise = PoissonNoise(counts * ones, ones, 0 * ones)
+    found = run(Kinetic(Posterior(noise, blur, Tikhonov(0.2), ones, link=link)), 300, floor=0.0)
+    u = np.stack(np.meshgrid(*[np.linspace(-10, 10, 101)] * 3)).reshape(3, -1)
+    x = link.apply(u)
+    rates = 0.4 * x + 0.2 * x.sum(0)
+    potential = np.sum(rates - counts[:, None] * np.log(rates) + 0.1 * u**2, axis=0)
+    mean, std, _ = quadrature(x[1], potential)
+    error = Z / np.sqrt(300 * 96) + 2 * CONVEX.heat
+    assert abs(found.mean[..., 1].mean() - mean) < std * error
+    assert abs(np.sqrt(np.mean(found.std[..., 1] ** 2)) / std - 1) < error
+
+
 def test_unadjusted_total_variation_is_within_3_percent_of_the_exact_sampler():
     posterior = replace(gaussian_problem(blurred=True, holed=False), prior=TotalVariation(2.0))
     fast, exact = run(Kinetic(posterior), 500), run(ExactKinetic(posterior), 500)

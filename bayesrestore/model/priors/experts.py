@@ -1,6 +1,7 @@
 """The learned prior: a multi-scale field of experts. docs/prior.md describes it."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import ClassVar
 
@@ -11,12 +12,11 @@ from bayesrestore.model import fourier
 from bayesrestore.model.priors.base import Prior
 from bayesrestore.model.priors.experts_file import Weights, read_weights
 from bayesrestore.model.priors.experts_network import OPPONENT, Network, energy, floor_precision
+from bayesrestore.model.priors.experts_volume import Grain
 from bayesrestore.recipe.schema import Recipe
 
 # The curvature on the noise floor, in units of the floor's precision, over a safe step squared.
 STIFFNESS = 1.2
-# A volume adds log(1 + (d / AXIAL_SCALE)²) for each difference d along z, in floors.
-AXIAL_SCALE = 10.0
 
 
 @dataclass(frozen=True)
@@ -40,50 +40,43 @@ class Experts(Prior):
         self._evaluate(x, out)
 
     def stiffness(self, shape: Shape) -> Array:
-        axial = len(shape) - 3
-        plane = fourier.laplacian_spectrum(shape, ((0.0,) * axial + (1.0, 1.0))[1 - len(shape) :])
-        curvature = floor_precision(plane)
-        if axial > 0:
-            depth = fourier.laplacian_spectrum(shape, (1.0, 0.0, 0.0))
-            curvature = curvature + 2 * depth / self._axial_scale**2
+        if len(shape) == 4:
+            curvature = self._grain.precision(shape) * self._grain.floor**2
+        else:
+            curvature = floor_precision(fourier.laplacian_spectrum(shape))
         gains = np.sum(OPPONENT[:2] ** 2, axis=1) if shape[0] == 3 else np.ones(1, np.float32)
         return STIFFNESS * self.weight**2 * curvature * gains.reshape(-1, *[1] * (len(shape) - 1))
 
-    @property
-    def _axial_scale(self) -> float:
-        return AXIAL_SCALE * (self.spacing[0] ** 0.5 if self.spacing else 1.0)
+    @cached_property
+    def _grain(self) -> Grain:
+        return Grain.under(self.core)
 
     def _evaluate(self, x: Array, out: Array) -> float:
-        coloured = len(x) == 3
+        coloured, is_volume = len(x) == 3, x.ndim == 4
         network = self.weights.colour if coloured else self.weights.grey
-        transform = np.float32(self.weight) * OPPONENT
-        channels = mixed(transform, x) if coloured else np.float32(self.weight) * x
-        slopes = namespace(x).zeros_like(channels)
-        if is_tensor(x):
-            from bayesrestore.neural import experts as twin
-
-            total, slopes = twin.energy(network, channels, self._axial_scale)
-        elif x.ndim == 4:
-            total = self._volume_energy(network, channels, slopes)
+        weight = np.float32(self.weight * (self._grain.floor if is_volume else 1))
+        channels = mixed(weight * OPPONENT, x) if coloured else weight * x
+        if is_volume:
+            total, slopes = _energy_of_planes(network, self._grain.sharpened(channels))
+            slopes = self._grain.sharpened(slopes)
+            total += self._grain.axial_energy(channels, slopes)
         else:
-            plane = (len(x), -1, x.shape[-1])
-            total = energy(network, channels.reshape(plane), slopes.reshape(plane))
-        out[...] = mixed(transform.T, slopes) if coloured else np.float32(self.weight) * slopes
+            total, slopes = _energy_of_planes(network, channels)
+        out[...] = mixed(weight * OPPONENT.T, slopes) if coloured else weight * slopes
         return total
 
-    def _volume_energy(self, network: Network, channels: Array, slopes: Array) -> float:
-        total, scale = 0.0, np.float32(self._axial_scale)
-        for z in range(channels.shape[1]):
-            plane = np.ascontiguousarray(channels[:, z])
-            pull = np.zeros_like(plane)
-            total += energy(network, plane, pull)
-            rise = (plane - channels[:, z - 1]) / scale
-            spread = 1 + rise * rise
-            total += float(np.log(spread).sum(dtype=np.float64))
-            rise *= 2 / scale / spread
-            slopes[:, z] += pull + rise
-            slopes[:, z - 1] -= rise
-        return total
+
+def _energy_of_planes(network: Network, channels: Array) -> tuple[float, Array]:
+    """Also its gradient."""
+    if is_tensor(channels):
+        from bayesrestore.neural import experts as twin
+
+        return twin.energy(network, channels)
+    shape = (len(channels), *(1, 1, *channels.shape[1:])[-3:])
+    planes = np.ascontiguousarray(channels.reshape(shape).swapaxes(0, 1))
+    slopes = np.zeros_like(planes)
+    total = sum(energy(network, plane, out) for plane, out in zip(planes, slopes, strict=True))
+    return total, np.ascontiguousarray(slopes.swapaxes(0, 1)).reshape(channels.shape)
 
 
 def _build(recipe: Recipe) -> Experts:

@@ -39,7 +39,7 @@ class Summed(Prior):
     @cached_property
     def parts(self) -> list[Prior]:
         parts = (replace(self.first, weight=self.weight), *self.others)
-        return [replace(part, spacing=self.spacing) for part in parts]
+        return [replace(part, spacing=self.spacing, core=self.core) for part in parts]
 
     @property
     def leading(self) -> Prior:

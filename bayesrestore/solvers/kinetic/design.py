@@ -9,11 +9,14 @@ from bayesrestore.model import fourier
 from bayesrestore.model.noise import GaussianNoise
 from bayesrestore.model.posterior import Posterior
 from bayesrestore.solvers.kinetic.mobility import Layer, Mobility
+from bayesrestore.solvers.kinetic.scatter import Scatter
 from bayesrestore.solvers.kinetic.softness import Octaves, gaussian_transfer
 
 OVERLAP_SHARE = 0.5  # overlapping parts add up, so each gets less than it could stand alone
 USEFUL_GAIN = 4.0  # a part must double some pixels' speed to pay for its transforms
 HOLE_WIDTHS = (2.0, 8.0, 32.0)  # sd of the filters that move the inside of a hole, in pixels
+TIGHTEST = 1.5  # the squared frequency that the data may give to any mode; 4 is unstable
+LOOSEST = 1000.0  # a mode's mobility over the mean of all
 LOCAL_OCTAVES = 3  # coarser ones are about equally soft everywhere
 
 
@@ -24,6 +27,7 @@ class Design:
         self.posterior, self.shape = posterior, posterior.shape
         stiffness = posterior.prior.stiffness(self.shape).astype(np.float32)
         self.strength, self.power = _data_curvature(posterior)
+        self._blur_power = self.power
         seen = posterior.noise.seen
         coupled = len(stiffness) == 2
         self.opponent = coupled and not posterior.nonnegative and bool((seen == seen[0]).all())
@@ -34,6 +38,26 @@ class Design:
         self.space = tuple(range(1, len(self.shape)))
         # Beside a costly prior, transforms are nearly free.
         self.is_lavish = posterior.prior.cost > 4
+        self._mode: Array | None = None  # the one that the data hold most tightly
+        self._excess = 1.0  # of the data's mass over the bound that the start suggested
+        self.follows = posterior.link is not None and posterior.blur is not None
+        if self.follows:
+            self.follow(posterior.start, None)
+
+    def follow(self, x: Array, softness: Array | None) -> float:
+        """Fit the data's part of the mass to a draw. Returns how many times too light it was."""
+        scatter = Scatter(self.posterior, x)
+        widened = scatter.widened(self._blur_power)
+        self.power = self._excess * widened
+        mobility = self.mobility(softness)
+        start = mobility.draw(np.random.default_rng(0))
+        if self._mode is not None:
+            start = start / start.std() + self._mode / (self._mode.std() + np.float32(1e-30))
+        squared_frequency, self._mode = scatter.stiffest(mobility, start)
+        shortfall = squared_frequency / TIGHTEST
+        self._excess = max(self._excess * max(shortfall, 0.7), 1.0)
+        self.power = np.float32(self._excess) * widened
+        return max(shortfall, 1.0)
 
     @cached_property
     def octaves(self) -> Octaves:
@@ -73,7 +97,9 @@ class Design:
         return float(np.clip(held + unseen * (1 - held), 0.02, 1))
 
     def _spectrum(self, stiffness: Array) -> Array:
-        return 1 / (self.strongest * (self.power + 1e-9) + stiffness)
+        spectrum = 1 / (self.strongest * (self.power + 1e-9) + stiffness)
+        # The link's bend couples all modes, and would fling the few that nothing else holds.
+        return np.minimum(spectrum, LOOSEST * spectrum.mean()) if self.follows else spectrum
 
     def _stiffest(self, softness: Array | None) -> Array:
         """The prior's spectrum where the image is at its flattest."""

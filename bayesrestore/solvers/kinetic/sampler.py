@@ -31,6 +31,7 @@ CONVEX = Limits(heat=0.012, step=1.15, shortest=4.0, longest=200.0)
 LONG_TAILED = Limits(heat=0.008, step=1.0, shortest=8.0, longest=16.0)
 STEADY_DRIFT = 0.015  # of the potential in a window, for each degree of freedom
 STEADY_SOFTNESS = 0.1  # its mean fall in a window, as a logarithm
+STEADY_SHORTFALL = 1.7  # of the data's part of the mass
 MOST_STEPS = 200  # in a trajectory
 
 
@@ -75,12 +76,13 @@ class Kinetic(Sampler[KineticState]):
         self.dynamics = moved(build(posterior, self.design.mobility()), to_device)
         self.posterior = self.dynamics.posterior
         self.softness: Array | None = None
+        self._power = self.design.power  # with the softness, what the mobility was built from
         self.loose_share = self.design.loose_share()
         self.step_is_fixed = step is not None
         self.step_size = step or 1.0
         self.limits = LONG_TAILED if self.design.is_lavish else CONVEX
         self.longest_step, self.duration = self.limits.step, self.limits.shortest
-        self.watching = True
+        self.watching = self._is_fresh = True
 
     def init(self) -> KineticState:
         position = self.dynamics.coordinates(self.posterior.start)
@@ -92,7 +94,7 @@ class Kinetic(Sampler[KineticState]):
         """Go on from a chain on a nearby posterior, with the tuning that it had reached."""
         self.step_size, self.longest_step = other.step_size, other.longest_step
         self.duration = other.duration
-        self._soften(other.softness)
+        self._set_mass(other.softness, self.design.power)
         position = self.dynamics.coordinates(state.x)
         return KineticState(
             state.x, position, np.zeros_like(position), trajectories=state.trajectories
@@ -103,14 +105,18 @@ class Kinetic(Sampler[KineticState]):
             self._launch(state, rng)
         self._advance(state)
         size = self.size
+        slack = 8 * math.sqrt(size) + size / 10 + 20
         if not self.watching:
             # A rare step into a very stiff place, such as under a bright pixel, flings it far away.
-            if not state.work < 8 * math.sqrt(size) + size / 10 + 20 + 3 * state.last_descent:
+            if not state.work < slack + 3 * state.last_descent:
                 self._back_off(state, 0.85)
                 state.last_descent = 1.5 * state.last_descent + 10  # in case it is truly falling
         elif state.steps_left == 0:
-            tolerable = size + 10 + abs(state.potential) / 2
-            if not self._land(state) < tolerable:
+            before = state.potential
+            heat, tolerable = self._land(state), size + 10 + abs(before) / 2
+            if self.design.follows:  # what is flung there stays rough for a long time
+                tolerable = slack + max(before - state.potential, 0) / 2
+            if not heat < tolerable:
                 self._back_off(state, 0.5)
             self._measure_softness(state)
         return state
@@ -118,29 +124,34 @@ class Kinetic(Sampler[KineticState]):
     def adapt(self, states: Sequence[KineticState], correlation_time: float) -> bool:
         caution = min(state.caution for state in states)
         watched = sum(state.watched for state in states)
-        factor, drifting, size = caution, False, self.size
+        for state in states:
+            if state.steps_left and self.design.follows:  # it may be on its way to blow up
+                self._return_to_origin(state)
+                state.steps_left = 0
+        old_softness, old_mobility = self.softness, self.dynamics.mobility
+        shortfall = self._redesign(states, watched if caution == 1 else 0)
+        # A blow-up that the heavier mass accounts for is no reason to shorten the step.
+        factor, drifting, size = min(caution * shortfall, 1), False, self.size
         if caution == 1 and watched:
             drift = abs(sum(state.descent for state in states)) / len(states)
             drifting = drift > STEADY_DRIFT * size + 4 * math.sqrt(size)
             # A chain that is still falling from its start is hot at any step.
             factor = self._step_factor(states, watched) if drift < 2 * size + 10 else 1.0
         old_step, old_duration = self.step_size, self.duration
-        if caution < 1:
-            self.longest_step = 1.3 * caution * old_step
+        # Under a link, the first trajectories meet stiff places that later draws do not.
+        is_first = self.design.follows and self._is_fresh
+        self._is_fresh = False
+        if caution < 1 and factor < 1 and not is_first:
+            self.longest_step = 1.3 * factor * old_step
         if not self.step_is_fixed:
             self.step_size = min(self.step_size * factor, self.longest_step)
         if not drifting:
             # Diffusive modes speed up in proportion to the duration, and variances slow down.
             balanced = math.sqrt(self.duration * self._in_time(correlation_time, old_step))
             self.duration = min(max(balanced, self.duration), self.limits.longest)
-        measured = [state.energies for state in states if state.energies is not None]
-        old_softness = self.softness
-        if measured and caution == 1:
-            energies = to_host(sum(measured[1:], measured[0]) / watched)
-            self._soften(self.design.octaves.softness(energies, self.softness))
         for state in states:
             if state.steps_left and (
-                self.step_size != old_step or self.softness is not old_softness
+                self.step_size != old_step or self.dynamics.mobility is not old_mobility
             ):
                 # End the trajectory half-way between two kicks, as every trajectory ends.
                 self.dynamics.drift(state, -old_step * state.caution / 2)
@@ -151,16 +162,17 @@ class Kinetic(Sampler[KineticState]):
         if self.softness is not None:
             drop = (1 if old_softness is None else old_softness) / self.softness
             steady &= float(np.log(drop[:LOCAL_OCTAVES]).mean()) < STEADY_SOFTNESS
-        return steady and not drifting
+        return steady and not drifting and caution == 1 and shortfall < STEADY_SHORTFALL
 
     @property
     def tuning(self) -> dict[str, Any]:
-        return {"step": self.step_size, "duration": self.duration, "softness": self.softness}
+        mass = {"softness": self.softness, "power": self.design.power}
+        return {"step": self.step_size, "duration": self.duration} | mass
 
     def freeze(self, tuning: dict[str, Any]) -> None:
         self.step_size, self.duration = float(tuning["step"]), float(tuning["duration"])
         self.watching = self.always_watches
-        self._soften(tuning["softness"])
+        self._set_mass(tuning["softness"], tuning.get("power", self.design.power))
 
     def report(self, states: Sequence[KineticState]) -> dict[str, Any]:
         return {"step": self.step_size, "trajectory_steps": self.duration / self.step_size}
@@ -175,9 +187,20 @@ class Kinetic(Sampler[KineticState]):
             energies = self._octaves.energies(force)
             state.energies = energies if state.energies is None else state.energies + energies
 
-    def _soften(self, softness: Array | None) -> None:
-        if softness is not self.softness:
-            self.softness = softness
+    def _redesign(self, states: Sequence[KineticState], watched: int) -> float:
+        """Fit the mass to the last window. Returns how many times too light the data's part was."""
+        softness = self.softness
+        measured = [state.energies for state in states if state.energies is not None]
+        if measured and watched:
+            energies = to_host(sum(measured[1:], measured[0]) / watched)
+            softness = self.design.octaves.softness(energies, softness)
+        shortfall = self.design.follow(to_host(states[0].x), softness) if self.design.follows else 1
+        self._set_mass(softness, self.design.power)
+        return shortfall
+
+    def _set_mass(self, softness: Array | None, power: Array) -> None:
+        if softness is not self.softness or power is not self._power:
+            self.softness, self._power, self.design.power = softness, power, power
             self.dynamics.mobility = moved(self.design.mobility(softness), self.to_device)
 
     def _step_factor(self, states: Sequence[KineticState], watched: int) -> float:

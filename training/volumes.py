@@ -1,0 +1,81 @@
+"""Random fluorescent volumes under random microscopes, for the correction of the bounds."""
+
+import numpy as np
+from problems import Problem
+from scenes import log_uniform
+from scipy import ndimage, signal
+
+from bayesrestore.arrays import Array, Shape
+from bayesrestore.optics.microscope import Microscope, microscope_psf
+
+Generator = np.random.Generator
+
+FRAME = (14, 48, 48)
+
+
+def random_volume(rng: Generator) -> Problem:
+    psf = _psf(rng)
+    shape = tuple(n + k - 1 for n, k in zip(FRAME, psf.shape, strict=True))
+    aspect = rng.uniform(1, 2.5)  # of the voxels
+    parts = [_bodies, _spots, _filaments, _shells]
+    chosen = rng.choice(len(parts), rng.integers(1, 4), replace=False)
+    scene = sum(_unit(parts[i](shape, aspect, rng)) * rng.uniform(0.3, 1) for i in chosen)
+    scene = (_unit(scene) + log_uniform(rng, 0.003, 0.1)) * log_uniform(rng, 20, 3000)
+    light = signal.fftconvolve(scene, psf, "valid").clip(0)
+    truth = scene[tuple(slice(k // 2, k // 2 + n) for k, n in zip(psf.shape, FRAME, strict=True))]
+    options = {"psf": psf, "axes": "ZYX"}
+    if rng.random() < 0.3:
+        observed = rng.normal(light, light.max() * log_uniform(rng, 0.01, 0.1))
+        return Problem("volume", truth, observed, options | {"task": "deblur"})
+    read_noise = rng.choice([0, rng.uniform(0.5, 3)])
+    options |= {"task": "poisson", "gain": 1, "offset": 0, "read_noise": read_noise}
+    return Problem("volume", truth, rng.normal(rng.poisson(light), read_noise), options)
+
+
+def _psf(rng: Generator) -> Array:
+    if rng.random() < 0.4:
+        optics = Microscope(rng.uniform(1.0, 1.4), emission=520, immersion_index=1.515)
+        pixel, z_step = rng.uniform(65, 130), rng.uniform(150, 350)
+        return microscope_psf(optics, pixel, z_step, size=15, planes=9)
+    axial, lateral = rng.uniform(0.8, 2.2), rng.uniform(0.8, 2)
+    z, y = (signal.windows.gaussian(2 * round(3 * sd) + 1, sd) for sd in (axial, lateral))
+    return np.einsum("i,j,k", z, y, y) / (z.sum() * y.sum() ** 2)
+
+
+def _unit(values: Array) -> Array:
+    return values / max(values.max(), 1e-9)
+
+
+def _softened(values: Array, width: float, aspect: float) -> Array:
+    return ndimage.gaussian_filter(values, (width / aspect, width, width))
+
+
+def _field(shape: Shape, width: float, aspect: float, rng: Generator) -> Array:
+    values = _softened(rng.normal(size=shape), width, aspect)
+    return (values - values.mean()) / values.std()
+
+
+def _bodies(shape: Shape, aspect: float, rng: Generator) -> Array:
+    inside = 1.0 * (_field(shape, rng.uniform(3, 8), aspect, rng) > rng.uniform(0.3, 1.5))
+    texture = np.exp(rng.uniform(0, 0.4) * _field(shape, rng.uniform(0.8, 3), aspect, rng))
+    return _softened(inside, rng.uniform(0.2, 1.5), aspect) * texture
+
+
+def _shells(shape: Shape, aspect: float, rng: Generator) -> Array:
+    width = rng.uniform(4, 8)
+    distance = width * (_field(shape, width, aspect, rng) - rng.uniform(0.3, 1.5))
+    return np.exp(-((distance / rng.uniform(0.7, 1.8)) ** 2))
+
+
+def _spots(shape: Shape, aspect: float, rng: Generator) -> Array:
+    glow = (rng.random(shape) < log_uniform(rng, 1e-4, 2e-3)) * rng.uniform(0.2, 1, shape)
+    return _softened(glow, log_uniform(rng, 0.7, 3.5), aspect)
+
+
+def _filaments(shape: Shape, aspect: float, rng: Generator) -> Array:
+    turns = rng.normal(size=(rng.integers(4, 25), 300, 3)) * rng.uniform(0, 0.08)
+    heading = rng.normal(size=(len(turns), 1, 3)) + turns.cumsum(1)
+    steps = 0.3 * heading / np.linalg.norm(heading, axis=2, keepdims=True) / [aspect, 1, 1]
+    places = (rng.uniform(0, shape, (len(turns), 1, 3)) + steps.cumsum(1)).reshape(-1, 3)
+    counts = np.histogramdd(places, shape, [(0, n) for n in shape])[0]
+    return _softened(counts, rng.uniform(0.6, 1.5), aspect)
