@@ -25,7 +25,7 @@ from bayesrestore.pipeline.restore import pieces_of, restore_image
 from bayesrestore.recipe.build import build_recipe
 from bayesrestore.recipe.keys import settings_from_options
 
-PLANES, VOLUMES, SIDE = 1000, 120, 112
+PLANES, VOLUMES, WIDELY_BLURRED, SIDE = 1000, 80, 80, 112
 PIXELS = 1500  # kept of each problem
 UNITS, STEPS, BATCH, RATE, DECAY = 48, 12_000, 512, 4e-3, 0.15
 # Photographs left out of a fit were covered 2 points less than those in it. This makes that up.
@@ -41,7 +41,8 @@ class Examples(NamedTuple):
 
 
 def solve(problem: Problem) -> Restoration:
-    options = problem.options | {"prior.calibrated": False, "max_iterations": 5000}
+    most = 1000 if problem.source == "volume" else 5000
+    options = problem.options | {"prior.calibrated": False, "max_iterations": most}
     axes, psf = options.pop("axes", None), options.get("psf")
     recipe = build_recipe(
         settings_from_options(options if psf is None else options | {"psf": "psf"})
@@ -108,15 +109,16 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("-o", "--output", type=Path, default=WEIGHTS)
     parser.add_argument("--root", type=Path, default=Path("/"), help="of Debian's packages")
-    parser.add_argument("--planes", type=int, default=PLANES, help="about 2 s each")
-    parser.add_argument("--volumes", type=int, default=VOLUMES, help="about 6 s each")
     options = parser.parse_args()
     photographs, examples = originals(options.root), []
-    seeds = [(0, n) for n in range(options.planes)] + [(1, n) for n in range(options.volumes)]
-    for seed in tqdm(seeds):
-        rng = np.random.default_rng(seed)
-        problem = random_volume(rng) if seed[0] else random_problem(photographs, SIDE, rng)
-        examples.append(examples_of(problem, solve(problem), np.random.default_rng(seed)))
+    counts = enumerate((PLANES, VOLUMES, WIDELY_BLURRED))
+    for sort, number in tqdm([(sort, n) for sort, count in counts for n in range(count)]):
+        rng, picker = (np.random.default_rng((sort, number)) for _ in range(2))
+        is_wide = sort == 2
+        problem = (
+            random_volume(rng) if sort == 1 else random_problem(photographs, SIDE, rng, is_wide)
+        )
+        examples.append(examples_of(problem, solve(problem), picker))
     torch.manual_seed(0)
     np.savez_compressed(options.output, **fit(examples))
 

@@ -24,7 +24,10 @@ class Problem(NamedTuple):
     options: dict[str, Any]
 
 
-def random_problem(photographs: list[Array], side: int, rng: Generator) -> Problem:
+def random_problem(
+    photographs: list[Array], side: int, rng: Generator, wide: bool = False
+) -> Problem:
+    """`wide` asks for a PSF that covers many pixels."""
     source = sort = str(rng.choice(list(SORTS), p=list(SORTS.values())))
     side += 2 * BORDER
     if sort == "photograph":
@@ -36,7 +39,7 @@ def random_problem(photographs: list[Array], side: int, rng: Generator) -> Probl
         scene = (fluorescence if rng.random() < 0.65 else plain_emitters)(rng, side)
     else:
         scene = (star_field if rng.random() < 0.6 else plain_stars)(rng, side)
-    truth, observed, options = _degraded(scene.astype(float), sort, rng)
+    truth, observed, options = _degraded(scene.astype(float), sort, wide, rng)
     truth, observed = (np.moveaxis(each, 0, -1).squeeze() for each in (truth, observed))
     return Problem(source, truth, observed, options)
 
@@ -61,15 +64,19 @@ def _photographed(image: Array, side: int, rng: Generator) -> Array:
     return np.round(part + rng.exponential(1.2) * grain / grain.std()).clip(0)
 
 
-def _degraded(scene: Array, sort: str, rng: Generator) -> tuple[Array, Array, dict[str, Any]]:
+def _degraded(
+    scene: Array, sort: str, wide: bool, rng: Generator
+) -> tuple[Array, Array, dict[str, Any]]:
     emitting = sort in ("fluorescence", "stars")
     shares = (0.33, 0.0, 0.1, 0.02, 0.55) if emitting else (0.22, 0.15, 0.12, 0.16, 0.35)
+    shares = (0.6, 0, 0, 0, 0.4) if wide else shares
     kind = rng.choice(["defocus", "sharp blur", "noise", "holes", "photons"], p=shares)
     psf = None
     if kind == "sharp blur":
         psf = _sharp_psf(rng)
-    elif kind == "defocus" or rng.random() < {"photons": 0.85, "holes": 0.1}.get(kind, 0):
+    elif wide or kind == "defocus" or rng.random() < {"photons": 0.85, "holes": 0.1}.get(kind, 0):
         width = log_uniform(rng, 0.7, 2.6 if kind == "defocus" else 2.0)
+        width = rng.uniform(2.8, 4.5) if wide else width
         line = signal.windows.gaussian(2 * int(np.ceil(3 * width)) + 1, width)
         psf = np.outer(line, line) / line.sum() ** 2
     if kind == "photons":

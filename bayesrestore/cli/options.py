@@ -52,7 +52,7 @@ OPTIONS = (
     Option("method", "--denoiser", "NAME", "The prior of pnp-sgs, pnp-admm and the like: network, experts, tv, wavelet, nlm, a diffusers model's hub name or folder, FILE.pt2 or FILE.py:FUNCTION. [default: auto]", FILE),
     Option("method", "--device", "cpu|cuda", "Where to compute. [default: cpu]"),
     Option("method", "--level", "P", "Probability that a pixel lies between its lower and upper bound. [default: 0.9]"),
-    Option("method", "--ess", "N", "Sample until the maps are as accurate as N independent draws make them. Four times N halves their sampling noise. [default: 68]"),
+    Option("method", "--ess", "N", "Sample until the maps are as accurate as N independent draws make them. Four times N halves their sampling noise. [default: 55; 68 with another prior]"),
     Option("method", "--iterations", "N", "Run a fixed number of steps, in place of --ess."),
     Option("recipe", "--seed", "N", "The same seed gives the same result, whatever --jobs is. [default: 0]"),
     Option("recipe", "--set", "KEY=VALUE", "Set any recipe key, such as solver.chains=4. Repeatable.", multiple=True),

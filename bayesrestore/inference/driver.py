@@ -21,6 +21,7 @@ DEFAULT_CHAINS = 4
 LINEAGES = 2  # chains that burn in; the others start as their copies
 FIRST_WINDOW, PATIENT_WINDOW = 16, 800
 TRACE_LENGTH = 2048
+HOPELESS_SHARE = 0.25  # of the target, if the ESS went on growing as it has until the cap
 LONGEST_BLOCK = 2000  # steps of each chain between two checks
 LONGEST_SLICE = 64  # and between two chances to save
 
@@ -106,6 +107,10 @@ def sample(
         if checkpoint and is_uncut and plan.ess < rung and _is_rung(chains.goal):
             checkpoint.keep(chains, sampler)
         if chains.steps >= length or (plan.iterations is None and worth >= plan.ess):
+            break
+        # Waiting for the cap is of no use to a chain that is this far behind.
+        is_late = not (plan.iterations or plan.max_iterations) and 4 * chains.steps > length
+        if is_late and worth * length < HOPELESS_SHARE * plan.ess * chains.steps:
             break
         aim = plan if plan.iterations else replace(plan, ess=min(plan.ess, rung))
         _raise_goal(chains, aim)

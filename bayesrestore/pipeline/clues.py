@@ -60,7 +60,7 @@ def read_clues(
         squares = _pooled(band * band, NEAR)
         clues.append(_log((squares + 0.1) / (near_share + 0.1)))
         clues.append(_log((_pooled(squares, FAR) + 0.01) / (clues[7] + 0.01)))
-    kinds = (part.camera is not None, len(mean) == 3, mean.ndim == 4)
+    kinds = (part.camera is not None, len(mean) == 3, mean.ndim == 4, bool(model.prior.core))
     clues += [np.full_like(sd, kind) for kind in kinds]
 
     # Only a blur that passes every frequency lets a pixel's own datum settle it.

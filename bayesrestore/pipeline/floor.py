@@ -13,7 +13,7 @@ import numpy as np
 from bayesrestore.arrays import Array, Mask
 from bayesrestore.model import fourier
 from bayesrestore.model.posterior import Posterior
-from bayesrestore.model.priors.experts_volume import Grain
+from bayesrestore.model.priors.experts_grain import PLANE_SHARE, Grain
 from bayesrestore.pipeline.grid import smoothed
 
 SLOPE_SHARE = 0.45
@@ -24,15 +24,14 @@ NOISE_SHARE = 0.075
 EMISSION_GROUND, EMISSION_SKEW, EMISSION_SHARE = (0.2, 0.26), (0.5, 0.9), 0.4
 # Point sources would dominate the mean slope, and faint ones must not be smoothed away.
 STAR_SKEW, STAR_NOISE_SHARE = (1.8, 3.2), 0.7
-VOLUME_SHARE = 0.65
-BAND_WIDTH = 1.0  # of the filter that picks a volume's detail, in grains
+GRAINED_SHARE = 0.65
 LEAST_EXCESS = 0.1  # of the noise in that band
 
 
 def floor_level(windows: Sequence[Posterior]) -> float:
     """The floor's standard deviation, in the units of the field that the prior acts on."""
-    if len(windows[0].shape) == 4:
-        return _volume_floor(windows)
+    if len(windows[0].shape) == 4 or windows[0].prior.core:
+        return _grained_floor(windows)
     values, slopes, detail, noise = _pooled(windows)
     emission, stars = _character(values, detail)
     hidden = float(np.mean([_hidden(window) for window in windows]))
@@ -41,10 +40,15 @@ def floor_level(windows: Sequence[Posterior]) -> float:
     return float(share * slope + _blend(NOISE_SHARE, STAR_NOISE_SHARE, stars) * np.median(noise))
 
 
-def _volume_floor(windows: Sequence[Posterior]) -> float:
+def is_star_field(windows: Sequence[Posterior]) -> bool:
+    values, _, detail, _ = _pooled(windows)
+    return _character(values, detail)[1] > 0
+
+
+def _grained_floor(windows: Sequence[Posterior]) -> float:
     """A share of the floor that would by itself explain the data's detail near the resolution."""
     excess, gain, noise = np.sum([_band_powers(window) for window in windows], axis=0)
-    return float(VOLUME_SHARE * np.sqrt(max(excess, LEAST_EXCESS * noise) / gain))
+    return float(GRAINED_SHARE * np.sqrt(max(excess, LEAST_EXCESS * noise) / gain))
 
 
 def _band_powers(posterior: Posterior) -> Array:
@@ -54,12 +58,13 @@ def _band_powers(posterior: Posterior) -> Array:
     from scipy import ndimage
 
     grain, shape = Grain.under(posterior.prior.core), posterior.shape
-    widths = np.array([0, grain.axial, grain.lateral, grain.lateral]) * BAND_WIDTH
+    lateral = grain.lateral if grain.axial else grain.lateral / PLANE_SHARE
+    widths = np.array([0, *(grain.axial, lateral, lateral)[1 - len(shape) :]])
     near, sd, seen = _field_data(posterior, lambda data: ndimage.gaussian_filter(data, widths))
-    band = near - ndimage.gaussian_filter(near, widths * [0, 0, 2, 2])
+    band = near - ndimage.gaussian_filter(near, 2 * lateral, axes=(-2, -1))
     lines = zip(widths[1:], fourier.frequencies(shape), strict=True)
     spreads = [2 * (np.pi * width * line) ** 2 for width, line in lines]
-    passed = np.exp(-2 * sum(spreads)) * np.expm1(-4 * (spreads[1] + spreads[2])) ** 2
+    passed = np.exp(-2 * sum(spreads)) * np.expm1(-4 * sum(spreads[-2:])) ** 2
     blurred = passed * (1 if posterior.blur is None else posterior.blur.power[:1])
     floor = blurred / (grain.precision(shape) + 1e-9) / grain.floor**2
     white, gain = (

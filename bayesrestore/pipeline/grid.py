@@ -8,6 +8,8 @@ from bayesrestore.arrays import Array, Mask, Shape
 from bayesrestore.model.fourier import fast_length
 from bayesrestore.model.priors.base import Prior
 
+OVERSAMPLED_CORE = 2.8  # sd, in pixels
+
 
 @dataclass(frozen=True)
 class Grid:
@@ -65,6 +67,15 @@ def core_widths(kernel: Array) -> tuple[float, ...]:
         fine = np.interp(np.arange(0, len(line), 1 / 16), np.arange(len(line)), line)
         widths.append(np.count_nonzero(fine > 0.5) / 16 / 2.355)
     return tuple(widths)
+
+
+def is_oversampled(kernel: Array) -> bool:
+    """Whether a plane's PSF is a smooth bell, so wide that the finest octaves hold only noise."""
+    if kernel.ndim != 3 or min(core_widths(kernel)) < OVERSAMPLED_CORE:
+        return False
+    # The edges of a box or a disc, whose top is flat, pass some of every octave.
+    top, core = (np.count_nonzero(kernel > share * kernel.max()) for share in (0.8, 0.5))
+    return bool(top < core / 2)
 
 
 def fill_gaps(values: Array, seen: Mask) -> Array:

@@ -35,7 +35,7 @@ from bayesrestore.pipeline.resources import ALONE, Resources
 from bayesrestore.pipeline.solve import Piece, default_ess
 from bayesrestore.pipeline.tables import join_tables
 from bayesrestore.pipeline.transfer import store_maps
-from bayesrestore.pipeline.weight import estimate_weight
+from bayesrestore.pipeline.weight import estimate_weight, with_grain
 from bayesrestore.recipe.build import revise
 from bayesrestore.recipe.schema import Recipe
 from bayesrestore.solvers.catalogue import find_solver
@@ -177,7 +177,7 @@ def _models(
 
     def model_of(number: int) -> Model:
         plane = observed.planes[number]
-        model = Model.of(plane, prior, recipe.prior.nonnegative)
+        model = with_grain(plane, Model.of(plane, prior, recipe.prior.nonnegative))
         if recipe.noise.mismatch is not None:
             (mismatch,) = observed.layout.pick(
                 recipe.noise.mismatch, number, "noise.mismatch", by_colour=False

@@ -10,8 +10,14 @@ from bayesrestore.arrays import Array
 from bayesrestore.inference.driver import Progress
 from bayesrestore.inference.tuning import estimate_scale
 from bayesrestore.inference.workers import Workers
-from bayesrestore.pipeline.floor import floor_level
-from bayesrestore.pipeline.grid import fill_gaps, light_radius, smoothed
+from bayesrestore.pipeline.floor import floor_level, is_star_field
+from bayesrestore.pipeline.grid import (
+    core_widths,
+    fill_gaps,
+    is_oversampled,
+    light_radius,
+    smoothed,
+)
 from bayesrestore.pipeline.model import Model
 from bayesrestore.pipeline.observation import Observation, Window
 from bayesrestore.recipe.schema import Recipe
@@ -51,6 +57,19 @@ def estimate_weight(
     else:
         scale = estimate_scale(windows, key, workers, progress, steps)
     return float(f"{model.prior.weight * scale**degree:.4g}")
+
+
+def with_grain(plane: Observation, model: Model) -> Model:
+    """Under a very wide PSF the learned prior would draw lines that the data cannot see.
+
+    It judges a sharpened image instead, unless that would leave rings around point sources.
+    """
+    if not (model.prior.has_floor and plane.kernel is not None and is_oversampled(plane.kernel)):
+        return model
+    windows = [model.posterior(part, False) for part in _representative_parts(plane)]
+    if not windows or is_star_field(windows):
+        return model
+    return replace(model, prior=replace(model.prior, core=core_widths(plane.kernel)))
 
 
 def _representative_parts(plane: Observation) -> list[Observation]:

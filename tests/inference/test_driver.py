@@ -89,6 +89,16 @@ def test_long_chains_overflow_nothing():
     assert found.upper.mean() == pytest.approx(1.645, abs=0.02)
 
 
+def test_only_a_hopeless_run_stops_before_its_cap():
+    cap = Autoregression.patience * 68
+    stuck, slow = (
+        sample(Autoregression(1 - rate / Autoregression.patience), EVERY_PIXEL, Plan())
+        for rate in (0.01, 3)
+    )
+    assert not stuck.converged and cap / 4 <= stuck.iterations < cap / 2
+    assert slow.converged and slow.iterations > cap / 2
+
+
 def test_a_cap_ends_the_run_unconverged():
     found = sample(Autoregression(0.999), EVERY_PIXEL, Plan(max_iterations=200))
     assert not found.converged and found.iterations == 200

@@ -8,7 +8,7 @@ from bayesrestore.kernels.experts_pyramid import merge, split
 from bayesrestore.model import fourier
 from bayesrestore.model.priors.experts import Experts
 from bayesrestore.model.priors.experts_file import BUNDLED, read_weights, write_weights
-from bayesrestore.model.priors.experts_volume import Grain
+from bayesrestore.model.priors.experts_grain import Grain
 from bayesrestore.training.chains import floor_noise
 
 SHAPES = [(1, 17), (1, 1, 1), (1, 3, 5), (1, 37, 150), (3, 12, 9), (1, 3, 8, 10), (3, 2, 6, 5)]
@@ -24,9 +24,9 @@ def gradient(prior, x):
     return out
 
 
-@pytest.mark.parametrize("shape", SHAPES)
-def test_the_gradient_is_that_of_the_value(shape):
-    prior, x = Experts(1.5), 3 * noise_like(shape)
+@pytest.mark.parametrize(("shape", "core"), [*((s, None) for s in SHAPES), ((3, 12, 9), (3, 3))])
+def test_the_gradient_is_that_of_the_value(shape, core):
+    prior, x = Experts(1.5, core=core), 3 * noise_like(shape)
     slope = gradient(prior, x)
     move = 0.05 * slope / (abs(slope).max() + 1e-9)
     rise = prior.value(x + move) - prior.value(x - move)

@@ -112,6 +112,7 @@ each_case = pytest.mark.parametrize("case", CASES, ids=[case[0] for case in CASE
 )
 def test_a_priors_kernels_equal_their_twin(prior, shape, put):
     prior = replace(prior, spacing=(3.0, 1.5, 1.0)) if len(shape) == 4 else prior
+    prior = replace(prior, core=(1.0, 1.0)) if shape == (3, 12, 9) else prior
     x = noise_like(shape) * np.exp(2 * noise_like(shape, 1))
     twin, expected, found = moved(prior, put), np.empty_like(x), put(np.empty_like(x))
     prior.gradient(x, expected)

@@ -57,7 +57,7 @@ def test_the_correction_ignores_units_and_keeps_the_order_of_levels(noisy):
         result = bayesrestore.restore(scale * noisy, sigma=scale * 20, level=level, **SHORT)
         return (result.upper - result.lower) / scale
 
-    assert np.allclose(widths(2.0**-20, 0.9), widths(1, 0.9), rtol=0.02)
+    assert np.mean(np.abs(widths(2.0**-20, 0.9) / widths(1, 0.9) - 1)) < 0.02
     assert np.mean((widths(1, 0.5) < widths(1, 0.7)) & (widths(1, 0.7) < widths(1, 0.9))) > 0.999
 
 

@@ -1,8 +1,11 @@
 import numpy as np
 import pytest
+from scipy import ndimage
 from skimage import data
 
 import bayesrestore
+from bayesrestore.optics.families import named_psf
+from bayesrestore.pipeline.grid import is_oversampled
 
 
 def floor(image, **options):
@@ -35,3 +38,18 @@ def test_a_bright_star_leaves_the_floor_near_the_noise():
     sky = np.random.default_rng(0).normal(size=(96, 96))
     sky[40, 50] = 1e4
     assert 0.5 < floor(sky, sigma=1) < 2
+
+
+@pytest.mark.parametrize(("psf", "grained"), [("gaussian:3.5", True), ("disk:9", False)])
+def test_only_a_wide_bell_gives_a_plane_a_grain(psf, grained):
+    assert is_oversampled(named_psf(psf)[None]) is grained
+    assert not is_oversampled(named_psf("gaussian:2")[None])
+
+
+def test_lines_under_a_wide_psf_come_apart_and_the_chain_converges():
+    truth = 30 + 60 * np.isin(np.arange(96) // 4, (6, 11, 14)) * np.ones((48, 1))
+    blurred = ndimage.gaussian_filter(truth, 4.0) + np.random.default_rng(0).normal(0, 1, (48, 96))
+    result = bayesrestore.restore(blurred, psf="gaussian:4", max_iterations=3000, jobs=1)
+    profile = result.restored.mean(0)
+    assert result.report["converged"]
+    assert profile[52] < 0.6 * min(profile[46], profile[58])

@@ -19,7 +19,7 @@ class Prior(ABC):
     weight: float
     # Each spatial axis's pixel size, relative to the last one's. None means square pixels.
     spacing: tuple[float, ...] | None = field(default=None, kw_only=True)
-    # For a volume: the sd of the PSF's core along each spatial axis, in pixels.
+    # The sd of the PSF's core along each spatial axis, in pixels, where the prior is to follow it.
     core: tuple[float, ...] | None = field(default=None, kw_only=True)
 
     # value(c * x) at `weight` equals value(x) at `weight * c**degree`.

@@ -11,8 +11,8 @@ from bayesrestore.arrays import Array, Shape, is_tensor, mixed, namespace
 from bayesrestore.model import fourier
 from bayesrestore.model.priors.base import Prior
 from bayesrestore.model.priors.experts_file import Weights, read_weights
+from bayesrestore.model.priors.experts_grain import Grain
 from bayesrestore.model.priors.experts_network import OPPONENT, Network, energy, floor_precision
-from bayesrestore.model.priors.experts_volume import Grain
 from bayesrestore.recipe.schema import Recipe
 
 # The curvature on the noise floor, in units of the floor's precision, over a safe step squared.
@@ -40,7 +40,7 @@ class Experts(Prior):
         self._evaluate(x, out)
 
     def stiffness(self, shape: Shape) -> Array:
-        if len(shape) == 4:
+        if len(shape) == 4 or self.core:
             curvature = self._grain.precision(shape) * self._grain.floor**2
         else:
             curvature = floor_precision(fourier.laplacian_spectrum(shape))
@@ -52,14 +52,14 @@ class Experts(Prior):
         return Grain.under(self.core)
 
     def _evaluate(self, x: Array, out: Array) -> float:
-        coloured, is_volume = len(x) == 3, x.ndim == 4
+        coloured, is_grained = len(x) == 3, x.ndim == 4 or self.core
         network = self.weights.colour if coloured else self.weights.grey
-        weight = np.float32(self.weight * (self._grain.floor if is_volume else 1))
+        weight = np.float32(self.weight * (self._grain.floor if is_grained else 1))
         channels = mixed(weight * OPPONENT, x) if coloured else weight * x
-        if is_volume:
+        if is_grained:
             total, slopes = _energy_of_planes(network, self._grain.sharpened(channels))
             slopes = self._grain.sharpened(slopes)
-            total += self._grain.axial_energy(channels, slopes)
+            total += self._grain.axial_energy(channels, slopes) if x.ndim == 4 else 0
         else:
             total, slopes = _energy_of_planes(network, channels)
         out[...] = mixed(weight * OPPONENT.T, slopes) if coloured else weight * slopes

@@ -142,7 +142,7 @@ class Kinetic(Sampler[KineticState]):
         is_first = self.design.follows and self._is_fresh
         self._is_fresh = False
         if caution < 1 and factor < 1 and not is_first:
-            self.longest_step = 1.3 * factor * old_step
+            self.longest_step = min(1.3 * factor * old_step, self.longest_step)
         if not self.step_is_fixed:
             self.step_size = min(self.step_size * factor, self.longest_step)
         if not drifting:
