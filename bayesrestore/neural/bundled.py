@@ -26,6 +26,6 @@ def load_bundled(weights: Path = WEIGHTS) -> Network:
         multiple=STRIDE,
         half_from=0.0,
         is_symmetric=True,
-        mode_weight=0.45,
-        chain_weight=0.8,
+        mode_weight=0.35,
+        chain_weight=0.85,
     )

@@ -16,11 +16,11 @@ from bayesrestore.solvers.gaussian.steps import reflected
 from bayesrestore.solvers.pnp.reverse import draw_clean
 from bayesrestore.solvers.splitting.gibbs import SplitState
 
-# ρ as a share of the posterior's sd. The bias grows as its square, and the time falls as that.
-RHO_SHARE = 0.75
+# ρ as a share of the posterior's sd. The bias grows as its square, and the time to mix falls.
+RHO_SHARE = 0.7
 FIRST_RHO = 0.15  # where the data's spread is 1
 CALLS = 2
-REFLECTION = 0.8
+REFLECTION = 0.8  # with a network, both 0.4 and 0.92 lose about 0.4 dB under a blur
 
 
 @dataclass

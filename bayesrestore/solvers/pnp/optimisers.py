@@ -56,6 +56,7 @@ class PnpAdmm(HalfQuadratic):
     def _round(self, state: PnpState, rho: float) -> Array:
         offset = rho**2 * state.multiplier
         noisy = self.data.mode(state.data, state.x - offset, rho) + offset
-        denoised = self.denoiser(noisy, rho)
+        # Seeded by the round, so that the estimate is the same in every run.
+        denoised = self.denoiser.varied(np.random.default_rng(state.rounds))(noisy, rho)
         state.multiplier = (noisy - denoised) / rho**2
         return denoised
