@@ -5,6 +5,7 @@ how far from the mean each bound should have been.
 """
 
 import argparse
+from collections import defaultdict
 from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
@@ -25,11 +26,11 @@ from bayesrestore.pipeline.restore import pieces_of, restore_image
 from bayesrestore.recipe.build import build_recipe
 from bayesrestore.recipe.keys import settings_from_options
 
-PLANES, VOLUMES, WIDELY_BLURRED, SIDE = 1000, 80, 80, 112
+COUNTS = {"any": 1000, "volume": 80, "wide": 80, "fine": 260}  # of problems
+SIDE = 112
 PIXELS = 1500  # kept of each problem
 UNITS, STEPS, BATCH, RATE, DECAY = 48, 12_000, 512, 4e-3, 0.15
-# Photographs left out of a fit were covered 2 points less than those in it. This makes that up.
-PHOTOGRAPH_MARGIN = 0.07
+FOLDS = 4
 
 
 class Examples(NamedTuple):
@@ -72,8 +73,7 @@ def examples_of(problem: Problem, result: Restoration, rng: np.random.Generator)
     # The missing pixels are what inpainting is for, however few they are.
     chances = 1 / missing.size + 2 * missing / max(missing.sum(), 1)
     kept = rng.choice(missing.size, PIXELS, p=chances / chances.sum())
-    margin = PHOTOGRAPH_MARGIN * doubt * problem.source.isdigit()
-    parts = (clues, doubt[None], np.array(needed) + margin)
+    parts = (clues, doubt[None], np.array(needed))
     return Examples(*(np.float32(each.reshape(len(each), -1)[:, kept]) for each in parts))
 
 
@@ -105,22 +105,45 @@ def fit(examples: list[Examples]) -> dict[str, Array]:
     return {name: value.detach().numpy() for name, value in (fixed | learned).items()}
 
 
+def with_margins(examples: list[Examples], labels: list[tuple[str, str]]) -> list[Examples]:
+    """A network does less well on new scenes than on those that it was fitted to.
+
+    So each kind of problem asks for as much more as it lacks when its scenes are left out.
+    `labels` are the problems' sources and kinds.
+    """
+    folds = [int(s) % FOLDS if s.isdigit() else n % FOLDS for n, (s, _) in enumerate(labels)]
+    groups = [(source.isdigit(), kind) for source, kind in labels]
+    excesses = defaultdict(list)
+    for fold in range(FOLDS):
+        weights = fit([each for each, own in zip(examples, folds, strict=True) if own != fold])
+        for (clues, doubt, needed), own, group in zip(examples, folds, groups, strict=True):
+            if own == fold:
+                excess = needed - log_factors(Clues(clues, doubt), weights)
+                excesses[group].append(excess[LEVELS.index(0.9), doubt[0] > 0.5])
+    margins = {group: np.quantile(np.hstack(each), 0.9) for group, each in excesses.items()}
+    return [
+        each._replace(needed=each.needed + np.float32(max(margins[group], 0)) * each.doubt)
+        for each, group in zip(examples, groups, strict=True)
+    ]
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("-o", "--output", type=Path, default=WEIGHTS)
     parser.add_argument("--root", type=Path, default=Path("/"), help="of Debian's packages")
     options = parser.parse_args()
-    photographs, examples = originals(options.root), []
-    counts = enumerate((PLANES, VOLUMES, WIDELY_BLURRED))
-    for sort, number in tqdm([(sort, n) for sort, count in counts for n in range(count)]):
-        rng, picker = (np.random.default_rng((sort, number)) for _ in range(2))
-        is_wide = sort == 2
-        problem = (
-            random_volume(rng) if sort == 1 else random_problem(photographs, SIDE, rng, is_wide)
-        )
+    photographs, examples, labels = originals(options.root), [], []
+    seeds = [(sort, n) for sort, count in enumerate(COUNTS.values()) for n in range(count)]
+    for seed in tqdm(seeds):
+        focus, rng, picker = list(COUNTS)[seed[0]], *map(np.random.default_rng, (seed, seed))
+        if focus == "volume":
+            problem = random_volume(rng)
+        else:
+            problem = random_problem(photographs, SIDE, rng, focus)
         examples.append(examples_of(problem, solve(problem), picker))
+        labels.append((problem.source, problem.kind))
     torch.manual_seed(0)
-    np.savez_compressed(options.output, **fit(examples))
+    np.savez_compressed(options.output, **fit(with_margins(examples, labels)))
 
 
 if __name__ == "__main__":

@@ -15,6 +15,9 @@ Generator = np.random.Generator
 BORDER = 8  # of a scene: it lights the frame but is not observed
 SORTS = {"photograph": 0.62, "leaves": 0.03, "fluorescence": 0.2, "stars": 0.15}
 COLOUR_SHARE = 0.08
+KINDS = ("defocus", "sharp blur", "noise", "holes", "photons")
+# Their shares where the PSF covers many pixels, and where the data hold the finest detail.
+FOCUSES = {"wide": (0.6, 0, 0, 0, 0.4), "fine": (0, 0.3, 0, 0.7, 0)}
 
 
 class Problem(NamedTuple):
@@ -22,12 +25,13 @@ class Problem(NamedTuple):
     truth: Array  # (row, column) or (row, column, colour)
     observed: Array  # NaN where it is missing
     options: dict[str, Any]
+    kind: str  # of degradation
 
 
 def random_problem(
-    photographs: list[Array], side: int, rng: Generator, wide: bool = False
+    photographs: list[Array], side: int, rng: Generator, focus: str = "any"
 ) -> Problem:
-    """`wide` asks for a PSF that covers many pixels."""
+    """A `focus` other than "any" is a key of FOCUSES."""
     source = sort = str(rng.choice(list(SORTS), p=list(SORTS.values())))
     side += 2 * BORDER
     if sort == "photograph":
@@ -39,9 +43,9 @@ def random_problem(
         scene = (fluorescence if rng.random() < 0.65 else plain_emitters)(rng, side)
     else:
         scene = (star_field if rng.random() < 0.6 else plain_stars)(rng, side)
-    truth, observed, options = _degraded(scene.astype(float), sort, wide, rng)
+    truth, observed, options, kind = _degraded(scene.astype(float), sort, focus, rng)
     truth, observed = (np.moveaxis(each, 0, -1).squeeze() for each in (truth, observed))
-    return Problem(source, truth, observed, options)
+    return Problem(source, truth, observed, options, "wide" if focus == "wide" else kind)
 
 
 def _photographed(image: Array, side: int, rng: Generator) -> Array:
@@ -65,12 +69,12 @@ def _photographed(image: Array, side: int, rng: Generator) -> Array:
 
 
 def _degraded(
-    scene: Array, sort: str, wide: bool, rng: Generator
-) -> tuple[Array, Array, dict[str, Any]]:
+    scene: Array, sort: str, focus: str, rng: Generator
+) -> tuple[Array, Array, dict[str, Any], str]:
     emitting = sort in ("fluorescence", "stars")
     shares = (0.33, 0.0, 0.1, 0.02, 0.55) if emitting else (0.22, 0.15, 0.12, 0.16, 0.35)
-    shares = (0.6, 0, 0, 0, 0.4) if wide else shares
-    kind = rng.choice(["defocus", "sharp blur", "noise", "holes", "photons"], p=shares)
+    shares, wide = FOCUSES.get(focus, shares), focus == "wide"
+    kind = rng.choice(KINDS, p=shares)
     psf = None
     if kind == "sharp blur":
         psf = _sharp_psf(rng)
@@ -87,14 +91,15 @@ def _degraded(
     options: dict[str, Any] = {} if psf is None else {"psf": psf}
     if kind == "photons":
         options |= {"task": "poisson", "gain": 1, "offset": 0, "read_noise": 0}
-        return scene[frame], rng.poisson(clean.clip(0)).astype(float), options
+        return scene[frame], rng.poisson(clean.clip(0)).astype(float), options, kind
     low, high = {"noise": (4, 60), "defocus": (0.7, 12)}.get(kind, (0.3, 6))
     sigma = log_uniform(rng, low, high)
     observed = clean + sigma * rng.normal(size=clean.shape)
     if kind == "holes":
-        observed[:, _holes(clean.shape[1:], rng)] = np.nan
-    task = "deblur" if options else "inpaint" if kind == "holes" else "denoise"
-    return scene[frame], observed, options | {"task": task}
+        kind = "holes" if rng.random() < 0.5 else "scratches"
+        observed[:, _missing(kind, clean.shape[1:], rng)] = np.nan
+    task = "deblur" if options else "denoise" if kind == "noise" else "inpaint"
+    return scene[frame], observed, options | {"task": task}, kind
 
 
 def _sharp_psf(rng: Generator) -> Array:
@@ -112,8 +117,8 @@ def _sharp_psf(rng: Generator) -> Array:
     return psf / psf.sum()
 
 
-def _holes(shape: tuple[int, ...], rng: Generator) -> Array:
-    if rng.random() < 0.5:
+def _missing(kind: str, shape: tuple[int, ...], rng: Generator) -> Array:
+    if kind == "holes":
         return rng.random(shape) < rng.uniform(0.15, 0.85)
     marks, width = np.zeros(shape, bool), int(rng.choice([1, 2, 2, 3, 5]))
     for _ in range(16 // width):

@@ -26,10 +26,10 @@ def random_volume(rng: Generator) -> Problem:
     options = {"psf": psf, "axes": "ZYX"}
     if rng.random() < 0.3:
         observed = rng.normal(light, light.max() * log_uniform(rng, 0.01, 0.1))
-        return Problem("volume", truth, observed, options | {"task": "deblur"})
+        return Problem("volume", truth, observed, options | {"task": "deblur"}, "volume")
     read_noise = rng.choice([0, rng.uniform(0.5, 3)])
     options |= {"task": "poisson", "gain": 1, "offset": 0, "read_noise": read_noise}
-    return Problem("volume", truth, rng.normal(rng.poisson(light), read_noise), options)
+    return Problem("volume", truth, rng.normal(rng.poisson(light), read_noise), options, "volume")
 
 
 def _psf(rng: Generator) -> Array:
