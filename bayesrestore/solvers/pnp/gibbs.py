@@ -17,7 +17,7 @@ from bayesrestore.solvers.pnp.reverse import draw_clean
 from bayesrestore.solvers.splitting.gibbs import SplitState
 
 # ρ as a share of the posterior's sd. The bias grows as its square, and the time to mix falls.
-RHO_SHARE = 0.7
+RHO_SHARE = 0.55
 FIRST_RHO = 0.15  # where the data's spread is 1
 CALLS = 2
 REFLECTION = 0.8  # with a network, both 0.4 and 0.92 lose about 0.4 dB under a blur
