@@ -27,5 +27,5 @@ def load_bundled(weights: Path = WEIGHTS) -> Network:
         half_from=0.0,
         is_symmetric=True,
         mode_weight=0.35,
-        chain_weight=0.88,
+        chain_weight=0.85,
     )
