@@ -26,7 +26,7 @@ from bayesrestore.pipeline.restore import pieces_of, restore_image
 from bayesrestore.recipe.build import build_recipe
 from bayesrestore.recipe.keys import settings_from_options
 
-COUNTS = {"any": 1000, "volume": 80, "wide": 80, "fine": 260}  # of problems
+COUNTS = {"any": 1000, "volume": 80, "wide": 80, "fine": 260, "plain volume": 60}  # of problems
 SIDE = 112
 PIXELS = 1500  # kept of each problem
 UNITS, STEPS, BATCH, RATE, DECAY = 48, 12_000, 512, 4e-3, 0.15
@@ -136,8 +136,8 @@ def main() -> None:
     seeds = [(sort, n) for sort, count in enumerate(COUNTS.values()) for n in range(count)]
     for seed in tqdm(seeds):
         focus, rng, picker = list(COUNTS)[seed[0]], *map(np.random.default_rng, (seed, seed))
-        if focus == "volume":
-            problem = random_volume(rng)
+        if focus.endswith("volume"):
+            problem = random_volume(rng, focus != "volume")
         else:
             problem = random_problem(photographs, SIDE, rng, focus)
         examples.append(examples_of(problem, solve(problem), picker))

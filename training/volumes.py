@@ -13,11 +13,12 @@ Generator = np.random.Generator
 FRAME = (14, 48, 48)
 
 
-def random_volume(rng: Generator) -> Problem:
+def random_volume(rng: Generator, plain: bool = False) -> Problem:
+    """A `plain` one holds little that is finer than the PSF."""
     psf = _psf(rng)
     shape = tuple(n + k - 1 for n, k in zip(FRAME, psf.shape, strict=True))
     aspect = rng.uniform(1, 2.5)  # of the voxels
-    parts = [_bodies, _spots, _filaments, _shells]
+    parts = [_even_bodies, _blobs] * 2 if plain else [_bodies, _spots, _filaments, _shells]
     chosen = rng.choice(len(parts), rng.integers(1, 4), replace=False)
     scene = sum(_unit(parts[i](shape, aspect, rng)) * rng.uniform(0.3, 1) for i in chosen)
     scene = (_unit(scene) + log_uniform(rng, 0.003, 0.1)) * log_uniform(rng, 20, 3000)
@@ -59,6 +60,16 @@ def _bodies(shape: Shape, aspect: float, rng: Generator) -> Array:
     inside = 1.0 * (_field(shape, rng.uniform(3, 8), aspect, rng) > rng.uniform(0.3, 1.5))
     texture = np.exp(rng.uniform(0, 0.4) * _field(shape, rng.uniform(0.8, 3), aspect, rng))
     return _softened(inside, rng.uniform(0.2, 1.5), aspect) * texture
+
+
+def _even_bodies(shape: Shape, aspect: float, rng: Generator) -> Array:
+    inside = 1.0 * (_field(shape, rng.uniform(3, 7), aspect, rng) > rng.uniform(0.5, 1.7))
+    return _softened(inside, log_uniform(rng, 0.6, 3), aspect)
+
+
+def _blobs(shape: Shape, aspect: float, rng: Generator) -> Array:
+    glow = (rng.random(shape) < log_uniform(rng, 1e-4, 1e-3)) * rng.uniform(0.3, 1, shape)
+    return _softened(glow, log_uniform(rng, 1.5, 5), aspect)
 
 
 def _shells(shape: Shape, aspect: float, rng: Generator) -> Array:

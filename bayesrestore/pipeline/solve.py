@@ -30,7 +30,7 @@ from bayesrestore.pipeline.prefit import with_deconvolved_start
 from bayesrestore.pipeline.regions import Fluxes, Regions
 from bayesrestore.pipeline.tables import rows_in_core
 from bayesrestore.pipeline.tiles import Tile
-from bayesrestore.recipe.applications import TABLE_TASK_ESS, TABLE_TASKS
+from bayesrestore.recipe.applications import APPLICATIONS, TABLE_TASK_ESS, TABLE_TASKS
 from bayesrestore.recipe.schema import Recipe
 from bayesrestore.solvers.base import Optimiser
 from bayesrestore.solvers.catalogue import find_solver
@@ -167,8 +167,9 @@ def plan_of(recipe: Recipe, key: tuple[int, ...] = ()) -> Plan:
 
 def default_ess(recipe: Recipe) -> float:
     """Enough for the usual maps, for a draw or so in each tail, and for the draws to be saved."""
-    usual = LEARNED_PRIOR_ESS if with_method(recipe).prior.name == BEST_PRIOR else DEFAULT_ESS
-    usual = TABLE_TASK_ESS if recipe.task in TABLE_TASKS else usual
+    usual = TABLE_TASK_ESS if recipe.task in TABLE_TASKS else DEFAULT_ESS
+    if recipe.task not in APPLICATIONS and with_method(recipe).prior.name == BEST_PRIOR:
+        usual = LEARNED_PRIOR_ESS
     return float(max(usual, min(math.ceil(2 / (1 - recipe.level)), 4000), recipe.samples))
 
 

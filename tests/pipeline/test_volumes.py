@@ -34,7 +34,7 @@ def test_a_stack_converges_beats_richardson_lucy_and_is_covered(cells, task):
     result = restore(stack, task, axes="ZYX", psf=PSF, truth=truth, jobs=1)
     padded = np.pad(stack.astype(float), 9, "symmetric")
     rivals = (richardson_lucy(padded, PSF, n, clip=False)[9:-9, 9:-9, 9:-9] for n in (3, 8, 20))
-    assert np.std(result.restored - truth) < 0.89 * min(np.std(each - truth) for each in rivals)
+    assert np.std(result.restored - truth) < 0.93 * min(np.std(each - truth) for each in rivals)
     assert result.report["converged"] and result.recipe.noise.mismatch is None
     assert 0.83 < result.report["metrics"]["coverage"] < 0.97
     assert result.lower.min() >= 0

@@ -1,7 +1,8 @@
 """JPEG and the other 8-bit display formats, through Pillow."""
 
 import struct
-from typing import Any, Literal
+import threading
+from typing import Any, BinaryIO, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,17 +15,27 @@ from bayesrestore.files.image import Image
 
 PictureFormat = Literal["jpeg", "bmp", "gif", "webp"]
 
-# Pillow.open would apply its own size limit, which is lower than ours.
 DECODERS: dict[str, Any] = {
     "jpeg": JpegImagePlugin.JpegImageFile,
     "bmp": BmpImagePlugin.BmpImageFile,
     "gif": GifImagePlugin.GifImageFile,
     "webp": WebPImagePlugin.WebPImageFile,
 }
+_LIMIT_LOCK = threading.Lock()
+
+
+def _opened(stream: BinaryIO, kind: PictureFormat) -> Any:
+    """Reads the header without Pillow's size limit, which is lower than ours."""
+    with _LIMIT_LOCK:
+        limit, Pillow.MAX_IMAGE_PIXELS = Pillow.MAX_IMAGE_PIXELS, None
+        try:
+            return DECODERS[kind](stream)
+        finally:
+            Pillow.MAX_IMAGE_PIXELS = limit
 
 
 def read_picture(source: Source, name: str, kind: PictureFormat) -> Image:
-    with open_source(source) as stream, DECODERS[kind](stream) as picture:
+    with open_source(source) as stream, _opened(stream, kind) as picture:
         grey = picture.mode in ("1", "L", "LA")
         require_size((picture.height, picture.width) + (() if grey else (3,)), name)
         if (frames := getattr(picture, "n_frames", 1)) > 1:
