@@ -23,7 +23,7 @@ from bayesrestore.solvers.splitting.image import noise_sd
 
 # Noise levels are shares of the image's range, as their authors state them for 8-bit images.
 FIRST_LEVEL = 49 / 255
-ADMM_LEVEL, ADMM_ROUNDS = 8 / 255, 30
+ADMM_LEVEL, ADMM_ROUNDS, NOISY_WEIGHT = 8 / 255, 30, 2.0
 DPIR_LEVEL, DPIR_ROUNDS, DPIR_WEIGHT = 2.55 / 255, 8, 0.23
 ULA_LEVEL, ULA_STEP = 5 / 255, 0.33
 DIFFUSION_LEAST_LEVEL, DIFFUSION_STEPS = 0.005, 100
@@ -64,7 +64,9 @@ def _falling(
 def _pnp_admm(posterior: Posterior, recipe: Recipe, scale: float) -> Solver:
     # A weakened denoiser must still remove the noise that the blur's adjoint lets through.
     passed = 1.0 if posterior.blur is None else math.sqrt(posterior.blur.power.mean())
-    share = passed + (1 - passed) * _prior(posterior).denoiser.mode_weight
+    # Where the noise rivals the image's range, a weak prior leaves blotches.
+    least = min(NOISY_WEIGHT * noise_sd(posterior, 0.5) / _span(posterior), 1.0)
+    share = passed + (1 - passed) * max(_prior(posterior).denoiser.mode_weight, least)
     rounds = recipe.solver.iterations or ADMM_ROUNDS
     count = min(rounds, ADMM_ROUNDS) * 2 // 3 + 1
     rhos = _falling(posterior, share, ADMM_LEVEL, _given_rho(recipe, scale), count)
