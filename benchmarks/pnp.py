@@ -8,12 +8,12 @@ benchmarks/quality.py scores the solvers themselves.
 """
 
 import argparse
-import json
 import os
-import subprocess
 import tempfile
 import time
+from contextlib import contextmanager
 from pathlib import Path
+from subprocess import PIPE, Popen
 
 os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
@@ -77,14 +77,16 @@ def steps(options):
         "ddrm": draws,
         "mcg": draws,
     }
-    theirs = peer_times(options.peer, blurred, seen) if options.peer else {}
     print("ms a call    float32  default  deepinv")
-    for solver, settings in methods.items():
-        restore(
-            blurred[:16, :16], solver=solver, **common, **settings | {"keep": None}, task="inpaint"
-        )
-        times = [call_time(blurred, solver, mixed, common | settings) for mixed in (False, True)]
-        print(f"{solver:10}", *(f"{1e3 * t:8.1f}" for t in (*times, theirs.get(solver, np.nan))))
+    with peer(options.peer, blurred, seen) as peer_time:
+        for solver, settings in methods.items():
+            # The contenders take turns, so that a busy machine slows them alike.
+            rounds = [
+                [call_time(blurred, solver, mixed, common | settings) for mixed in (False, True)]
+                + [peer_time(solver)]
+                for _ in range(1 + options.repeats)
+            ]
+            print(f"{solver:10}", *(f"{1e3 * t:8.1f}" for t in np.median(rounds[1:], axis=0)))
 
 
 def call_time(blurred, solver, mixed, settings):
@@ -97,14 +99,24 @@ def call_time(blurred, solver, mixed, settings):
     return (time.process_time() - began) / len(calls)
 
 
-def peer_times(python, blurred, seen):
+@contextmanager
+def peer(python, blurred, seen):
+    """Gives a function that times one of deepinv's methods."""
+    if python is None:
+        yield lambda solver: np.nan
+        return
     weights = {name: value.numpy() for name, value in bundled.bundled_unet().state_dict().items()}
     case = {"data": blurred / 255, "psf": PSF, "seen": seen, "sigma": SIGMA / 255, "steps": STEPS}
     with tempfile.TemporaryDirectory() as folder:
         np.savez(file := Path(folder) / "problem.npz", **case, **weights)
         command = [python, Path(__file__).with_name("pnp_peer.py"), file, unet.__file__]
-        printed = subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout
-    return json.loads(printed.splitlines()[-1])
+        with Popen(command, stdin=PIPE, stdout=PIPE, text=True) as process:
+
+            def timed(solver):
+                print(solver, file=process.stdin, flush=True)
+                return float(process.stdout.readline())
+
+            yield timed
 
 
 def run(options):
@@ -134,6 +146,7 @@ if __name__ == "__main__":
     parser.add_argument("folder", type=Path, nargs="?")
     parser.add_argument("--peer", help="an interpreter with deepinv")
     parser.add_argument("--side", type=int, default=256)
+    parser.add_argument("--repeats", type=int, default=5, help="of each timing in `steps`")
     parser.add_argument("--device", default="cpu")
     arguments = parser.parse_args()
     jobs[arguments.job](arguments)

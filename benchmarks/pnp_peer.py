@@ -3,9 +3,11 @@
 It runs in an environment of its own (`pip install deepinv`), without bayesrestore:
 
     python pnp_peer.py PROBLEM.npz UNET.py
+
+For each method named on a line of standard input, it prints the CPU seconds for each network call.
 """
 
-import json
+import contextlib
 import runpy
 import sys
 import time
@@ -54,12 +56,12 @@ def main():
         "mcg": (dinv.sampling.DPS(denoiser, num_steps=steps, dtype=torch.float32), holes),
     }
     denoiser(data, sigma)
-    times = {}
-    for name, (method, physics) in methods.items():
+    for line in sys.stdin:
+        method, physics = methods[line.strip()]
         denoiser.calls, began = 0, time.process_time()
-        method(data * seen if physics is holes else data, physics)
-        times[name] = (time.process_time() - began) / denoiser.calls
-    print(json.dumps(times))
+        with contextlib.redirect_stdout(sys.stderr):
+            method(data * seen if physics is holes else data, physics)
+        print((time.process_time() - began) / denoiser.calls, flush=True)
 
 
 if __name__ == "__main__":
