@@ -58,7 +58,7 @@ def test_the_bundled_network_beats_tv():
         restore(noisy(GREY, 25), sigma=25, solver="pnp-admm", denoiser=name).restored
         for name in ("network", "tv")
     ]
-    assert error(results[0]) < 0.9 * error(results[1])
+    assert error(results[0]) < 0.85 * error(results[1])
 
 
 def test_pnp_sgs_with_the_network_stays_honest():
@@ -66,8 +66,9 @@ def test_pnp_sgs_with_the_network_stays_honest():
     options = {"mask": missing, "sigma": 1, "iterations": 300, "chains": 1}
     result = restore(noisy(GREY, 1), solver="pnp-sgs", **options)
     inside = (result.lower <= GREY) & (result.upper >= GREY)
-    assert 0.7 < inside[missing].mean() < 0.97
-    assert error(result.restored) < error(np.where(missing, GREY.mean(), GREY)) / 3
+    assert 0.85 < inside[missing].mean() < 0.96
+    # The picture is aliased: biharmonic inpainting leaves 0.18 of its variance.
+    assert error(result.restored) < 0.16 * GREY.var()
 
 
 @pytest.mark.parametrize("shape", [(1, 5, 7), (3, 16, 16), (1, 41, 23), (3, 2, 20, 33)])
