@@ -96,7 +96,7 @@ def apertures(options: dict[str, Any]) -> None:
     circles = [np.hypot(columns - x, rows - y) for x, y in centres]
     for correlated in (None, False):
         held = []
-        for seed in range(3):
+        for seed in range(10, 13):
             rng = np.random.default_rng(seed)
             truth = np.zeros((side, side))
             for radius in circles:

@@ -12,6 +12,7 @@ import numpy as np
 
 from bayesrestore.arrays import Array, Mask
 from bayesrestore.model import fourier
+from bayesrestore.model.noise import GaussianNoise
 from bayesrestore.model.posterior import Posterior
 from bayesrestore.model.priors.experts_grain import PLANE_SHARE, Grain
 from bayesrestore.pipeline.grid import smoothed
@@ -24,6 +25,8 @@ NOISE_SHARE = 0.075
 EMISSION_GROUND, EMISSION_SKEW, EMISSION_SHARE = (0.2, 0.26), (0.5, 0.9), 0.4
 # Point sources would dominate the mean slope, and faint ones must not be smoothed away.
 STAR_SKEW, STAR_NOISE_SHARE = (1.8, 3.2), 0.7
+# Correlated noise is strongest at the sources' scale, and a lower floor smooths their flux away.
+CORRELATED_POWER = 0.75  # of its power there
 GRAINED_SHARE = 0.65
 LEAST_EXCESS = 0.1  # of the noise in that band
 
@@ -124,6 +127,8 @@ def _field_data(
         data = np.maximum(data, 0) ** (1 / link.power)
         level = np.maximum(expected[posterior.frame], link.knee**link.power)
         sd = sd / (link.power * level ** (1 - 1 / link.power))
+    if isinstance(noise, GaussianNoise) and noise.whitening is not None:
+        sd = sd * noise.whitening.flat[0] ** -CORRELATED_POWER
     return data, sd, seen
 
 

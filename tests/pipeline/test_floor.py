@@ -53,3 +53,11 @@ def test_lines_under_a_wide_psf_come_apart_and_the_chain_converges():
     profile = result.restored.mean(0)
     assert result.report["converged"]
     assert profile[52] < 0.6 * min(profile[46], profile[58])
+
+
+def test_correlated_noise_raises_the_floor_by_its_power_at_the_sources_scale():
+    noise = ndimage.gaussian_filter(np.random.default_rng(0).normal(size=(96, 96)), 0.7)
+    stars = np.zeros((96, 96))
+    stars[20::30, 20::30] = 2000
+    image = ndimage.gaussian_filter(stars, 1.3) + noise / noise.std()
+    assert floor(image, sigma=1, correlated=True) > 1.6 * floor(image, sigma=1, correlated=False)
