@@ -94,21 +94,19 @@ def apertures(options: dict[str, Any]) -> None:
     rows, columns = np.indices((side, side))
     centres = [(x, y) for x in range(10, side, spacing) for y in range(10, side, spacing)][::2]
     circles = [np.hypot(columns - x, rows - y) for x, y in centres]
-    for correlated in (None, False):
-        held = []
-        for seed in range(10, 13):
-            rng = np.random.default_rng(seed)
-            truth = np.zeros((side, side))
-            for radius in circles:
-                truth += 10 ** rng.uniform(0.7, 2.3) * np.exp(-radius / rng.uniform(0.7, 1.5))
-            noise = ndimage.gaussian_filter(rng.normal(size=(side, side)), 0.7)
-            observed = signal.fftconvolve(truth, psf, "same") + noise / noise.std()
-            stated: dict[str, Any] = {"aperture": [(x, y, 5) for x, y in centres]}
-            found = restore(observed, psf=psf, correlated=correlated, **options | stated).regions
-            fluxes = (truth[r <= 5].sum() for r in circles)
-            held += [row["lower"] < f < row["upper"] for row, f in zip(found, fluxes, strict=True)]
-        model = "taken as white" if correlated is False else "measured"
-        print(f"correlation {model}: {np.mean(held):.0%} of {len(held)} apertures hold the truth")
+    held = []
+    for seed in range(10, 13):
+        rng = np.random.default_rng(seed)
+        truth = np.zeros((side, side))
+        for radius in circles:
+            truth += 10 ** rng.uniform(0.7, 2.3) * np.exp(-radius / rng.uniform(0.7, 1.5))
+        noise = ndimage.gaussian_filter(rng.normal(size=(side, side)), 0.7)
+        observed = signal.fftconvolve(truth, psf, "same") + noise / noise.std()
+        stated: dict[str, Any] = {"aperture": [(x, y, 5) for x, y in centres]}
+        found = restore(observed, psf=psf, **options | stated).regions
+        fluxes = (truth[r <= 5].sum() for r in circles)
+        held += [row["lower"] < f < row["upper"] for row, f in zip(found, fluxes, strict=True)]
+    print(f"{np.mean(held):.0%} of {len(held)} apertures hold the truth")
 
 
 def timing(options: dict[str, Any]) -> None:

@@ -19,6 +19,8 @@ from bayesrestore.recipe.schema import Recipe
 from bayesrestore.solvers.device import uses_tensors
 
 WHOLE_UP_TO = 768**2  # pixels in Y and X; beyond that the arrays fall out of the cache
+# A periodic blur is diagonal in frequency, and no tile's is: that halves a cheap prior's step.
+PERIODIC_WHOLE_UP_TO = 1536**2
 USUAL_SIDES = (448, 640)
 DEVICE_SIDE = 2048  # a GPU idles between the calls of a smaller tile's step
 SMALLEST_SIDE = 32
@@ -45,7 +47,9 @@ def geometry(
     shape = observed.layout.space_shape
     limit = resources.memory or min(LARGEST_PIECE_BYTES, resources.usable_memory)
     room = min(max(limit - PROGRAM_BYTES, 0) * 0.8, address_space() / 2)
-    is_large = len(shape) > 1 and math.prod(shape[-TILED_AXES:]) > WHOLE_UP_TO
+    is_diagonal = recipe.boundary == "periodic" and recipe.task == "deblur" and model.prior.cost < 4
+    largest = PERIODIC_WHOLE_UP_TO if is_diagonal else WHOLE_UP_TO
+    is_large = len(shape) > 1 and math.prod(shape[-TILED_AXES:]) > largest
     fits = piece_bytes(plane, shape, model.prior, recipe) <= room
     if not recipe.holes_only and not recipe.tile and (recipe.tile == 0 or (fits and not is_large)):
         return {} if recipe.crop else {"tile": 0}  # its recipe may go on to the whole image
