@@ -28,7 +28,7 @@ STATEMENT = (
 WEIGHTS = Path(__file__).with_name("bounds.npz")
 LEVELS = (0.5, 0.9, 0.99)  # the network has a factor for each
 LARGEST_FACTOR = 6.0
-WINDOW_SIDE = 512
+WINDOW_SIDE = 320  # a window's clues then take some 80 MB for each colour
 
 
 def is_calibrated(recipe: Recipe) -> bool:
@@ -51,13 +51,14 @@ def correct_bounds(
     """Rescale one plane's (level, lower, upper) in place."""
     support = model.units.offset if model.link or model.nonnegative else -np.inf
     for window, core, clues in clues_by_window(maps, plane, model):
-        mean = maps["restored"][:, *window]
-        logs = log_factors(clues, _weights()).reshape(len(LEVELS), *mean.shape)[:, :, *core]
+        mean = maps["restored"][:, *window][:, *core]
+        inner = Clues(clues.values[:, :, *core[-2:]], clues.doubt[:, *core[-2:]])
+        logs = log_factors(inner, _weights()).reshape(len(LEVELS), *mean.shape)
         for level, *bounds in intervals:
             lower, upper = (each[:, *window][:, *core] for each in bounds)
             factor = np.exp(np.tensordot(_blend(level), logs, 1))
             # A long tail can put the mean outside a narrow interval.
-            centre = np.clip(mean[:, *core], lower, upper)
+            centre = np.clip(mean, lower, upper)
             lower[...] = np.maximum(centre + factor * (lower - centre), np.minimum(lower, support))
             upper[...] = centre + factor * (upper - centre)
             release(*bounds)
