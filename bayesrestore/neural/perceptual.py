@@ -22,7 +22,11 @@ class PerceptualScores:
             raise Unavailable("they need: pip install 'bayesrestore[perceptual]'")
         try:
             from torchmetrics import image
-
+        except (ImportError, RuntimeError) as error:
+            raise Unavailable(
+                "torchvision does not load. Install it and torch together, from one index"
+            ) from error
+        try:
             self._lpips = image.LearnedPerceptualImagePatchSimilarity("alex", normalize=True)
             self._fid = image.FrechetInceptionDistance(normalize=True)
         except Exception as error:
