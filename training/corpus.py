@@ -45,7 +45,7 @@ def originals(root: Path, further: bool = True) -> list[Array]:
 
 def photographs(root: Path, further: bool = True) -> list[Array]:
     """Each photograph at several sizes."""
-    return [resized(image, zoom) for image in originals(root, further) for zoom in ZOOMS]
+    return [_resized(image, zoom) for image in originals(root, further) for zoom in ZOOMS]
 
 
 def clean_images(rng: np.random.Generator, root: Path) -> list[Array]:
@@ -58,7 +58,7 @@ def clean_images(rng: np.random.Generator, root: Path) -> list[Array]:
     return images + [4 * star_field(rng) for _ in range(24)]
 
 
-def resized(image: Array, zoom: float) -> Array:
+def _resized(image: Array, zoom: float) -> Array:
     zoom *= min(1, LONGEST_SIDE / min(image.shape[:2]))
     size = round(image.shape[1] * zoom), round(image.shape[0] * zoom)
     planes = np.atleast_3d(image).astype(np.float32).transpose(2, 0, 1)
