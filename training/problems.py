@@ -31,10 +31,13 @@ class Problem(NamedTuple):
 def random_problem(
     photographs: list[Array], side: int, rng: Generator, focus: str = "any"
 ) -> Problem:
-    """A `focus` other than "any" is a key of FOCUSES."""
+    """`focus` is "any", "published" (a photograph with nothing added) or a key of FOCUSES."""
     source = sort = str(rng.choice(list(SORTS), p=list(SORTS.values())))
     side += 2 * BORDER
-    if sort == "photograph":
+    if focus == "published":
+        number, sort = rng.integers(len(photographs)), "photograph"
+        source, scene = str(number), _published(photographs[number], side, rng)
+    elif sort == "photograph":
         number = rng.integers(len(photographs))
         source, scene = str(number), _photographed(photographs[number], side, rng)
     elif sort == "leaves":
@@ -46,6 +49,16 @@ def random_problem(
     truth, observed, options, kind = _degraded(scene.astype(float), sort, focus, rng)
     truth, observed = (np.moveaxis(each, 0, -1).squeeze() for each in (truth, observed))
     return Problem(source, truth, observed, options, "wide" if focus == "wide" else kind)
+
+
+def _published(image: Array, side: int, rng: Generator) -> Array:
+    """A part of a photograph that was only made smaller and grey."""
+    picture = Image.fromarray(np.uint8(image)).convert("L")
+    zoom = min(log_uniform(rng, 256, 640) / min(picture.size), 1)
+    size = [max(round(n * zoom), side) for n in picture.size]
+    plane = np.asarray(picture.resize((size[0], size[1]), Image.Resampling.LANCZOS))
+    top, left = (round((n - side) * rng.beta(2, 2)) for n in plane.shape)
+    return plane[None, top : top + side, left : left + side]
 
 
 def _photographed(image: Array, side: int, rng: Generator) -> Array:
