@@ -32,7 +32,9 @@ def operations(network: Network, side: int) -> float:
     """Each product is applied once forward and once transposed."""
     total = 0.0
     for depth, (stage, banks) in enumerate(network, 1):
-        filtering = len(TAPS) * sum(n * uses for n, uses in zip(banks, (4, 1, 8, 2), strict=False))
+        filtering = len(TAPS[2]) * sum(
+            n * uses for n, uses in zip(banks, (4, 1, 8, 2), strict=False)
+        )
         total += 4 * (filtering + stage.mixing.size + stage.coupling.size) * side**2 / 4**depth
     return total
 

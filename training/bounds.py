@@ -20,16 +20,20 @@ from volumes import random_volume
 from bayesrestore.arrays import Array
 from bayesrestore.files.read import image_from_array
 from bayesrestore.files.restoration import Restoration
-from bayesrestore.pipeline.bounds import LEVELS, WEIGHTS, clues_by_window, log_factors
+from bayesrestore.pipeline.bounds import LEVELS, MAPS, WEIGHTS, clues_by_window, log_factors
 from bayesrestore.pipeline.clues import Clues
 from bayesrestore.pipeline.restore import pieces_of, restore_image
 from bayesrestore.recipe.build import build_recipe
+from bayesrestore.recipe.dump import dump_recipe
 from bayesrestore.recipe.keys import settings_from_options
+from bayesrestore.recipe.load import load_recipe
+from bayesrestore.recipe.schema import Recipe
 
-COUNTS = {"any": 1000, "volume": 80, "wide": 80, "fine": 260, "plain volume": 60}  # of problems
-SIDE = 112
+# Of problems. Each sort is seeded by its place here.
+COUNTS = {"any": 1000, "volume": 200, "wide": 80, "fine": 260, "hazy volume": 50, "published": 500}
+SIDE, PUBLISHED_SIDE = 112, 160
 PIXELS = 1500  # kept of each problem
-UNITS, STEPS, BATCH, RATE, DECAY = 48, 12_000, 512, 4e-3, 0.15
+UNITS, STEPS, BATCH, RATE, DECAY = 48, 20_000, 512, 4e-3, 0.15
 FOLDS = 4
 
 
@@ -39,6 +43,38 @@ class Examples(NamedTuple):
     clues: Array
     doubt: Array
     needed: Array  # for each level, the logarithm of the factor that just takes in the truth
+
+
+class Solved(NamedTuple):
+    """Maps have axes (colour, *space)."""
+
+    recipe: Recipe
+    maps: dict[str, Array]  # MAPS, and the bounds as "bands": (level, lower or upper, ...)
+
+
+def problem_of(seed: tuple[int, int], photographs: list[Array]) -> Problem:
+    focus, rng = list(COUNTS)[seed[0]], np.random.default_rng(seed)
+    if focus.endswith("volume"):
+        return random_volume(rng, focus != "volume")
+    return random_problem(photographs, PUBLISHED_SIDE if focus == "published" else SIDE, rng, focus)
+
+
+def solved(problem: Problem, stem: Path) -> Solved:
+    """From the files at `stem`, which are made if they are missing."""
+    maps, recipe = stem.with_suffix(".npz"), stem.with_suffix(".yaml")
+    if not recipe.exists():
+        result = solve(problem)
+        found = {name: _planar(getattr(result, name), problem) for name in MAPS}
+        bands = [[_planar(bound, problem) for bound in result.bands[level]] for level in LEVELS]
+        np.savez(maps, **found, bands=bands)
+        recipe.write_text(dump_recipe(result.recipe, stem.parent))
+    with np.load(maps) as arrays:
+        return Solved(load_recipe(recipe), dict(arrays))
+
+
+def _planar(values: Array, problem: Problem) -> Array:
+    is_colour = values.ndim == 3 and "axes" not in problem.options
+    return np.moveaxis(values, -1, 0) if is_colour else values[None]
 
 
 def solve(problem: Problem) -> Restoration:
@@ -52,20 +88,15 @@ def solve(problem: Problem) -> Restoration:
     return restore_image(image, recipe, load=lambda _: image_from_array(psf, axes), levels=LEVELS)
 
 
-def examples_of(problem: Problem, result: Restoration, rng: np.random.Generator) -> Examples:
+def examples_of(problem: Problem, result: Solved, rng: np.random.Generator) -> Examples:
     axes, psf = problem.options.get("axes"), problem.options.get("psf")
     image = image_from_array(problem.observed, axes)
     piece = pieces_of(image, result.recipe, 1, lambda _: image_from_array(psf, axes))[0]
-
-    def planar(values: Array) -> Array:
-        return np.moveaxis(values, -1, 0) if values.ndim == 3 and axes is None else values[None]
-
-    maps = {name: planar(getattr(result, name)) for name in ("restored", "std", "residual")}
+    maps = result.maps
     windows = [clues for *_, clues in clues_by_window(maps, piece.plane, piece.model)]
     clues, doubt = (np.concatenate(each, axis=-3) for each in zip(*windows, strict=True))
-    truth, needed = planar(problem.truth), []
-    for level in LEVELS:
-        lower, upper = map(planar, result.bands[level])
+    truth, needed = _planar(problem.truth, problem), []
+    for lower, upper in maps["bands"]:
         centre = np.clip(maps["restored"], lower, upper)
         reach = np.where(truth < centre, centre - lower, upper - centre) + 1e-6 * maps["std"]
         needed.append(np.log(np.clip(np.abs(truth - centre) / reach, 0.01, 100)))
@@ -131,16 +162,17 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("-o", "--output", type=Path, default=WEIGHTS)
     parser.add_argument("--root", type=Path, default=Path("/"), help="of Debian's packages")
+    parser.add_argument(
+        "--solved", type=Path, default=Path("solved"), help="keeps each result for the next run"
+    )
     options = parser.parse_args()
+    options.solved.mkdir(exist_ok=True)
     photographs, examples, labels = originals(options.root), [], []
     seeds = [(sort, n) for sort, count in enumerate(COUNTS.values()) for n in range(count)]
     for seed in tqdm(seeds):
-        focus, rng, picker = list(COUNTS)[seed[0]], *map(np.random.default_rng, (seed, seed))
-        if focus.endswith("volume"):
-            problem = random_volume(rng, focus != "volume")
-        else:
-            problem = random_problem(photographs, SIDE, rng, focus)
-        examples.append(examples_of(problem, solve(problem), picker))
+        problem = problem_of(seed, photographs)
+        result = solved(problem, options.solved / "{}-{}".format(*seed))
+        examples.append(examples_of(problem, result, np.random.default_rng(seed)))
         labels.append((problem.source, problem.kind))
     torch.manual_seed(0)
     np.savez_compressed(options.output, **fit(with_margins(examples, labels)))

@@ -4,6 +4,7 @@ Filters are matrix products, because cuDNN's convolutions round their input to 1
 and have no fixed order of summation.
 """
 
+from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any
 
@@ -17,72 +18,80 @@ from bayesrestore.model.priors.experts_network import TAPS
 POOLING = (3, 2, 4, 1, 0, 1, 4, 2, 3)
 
 
-def energy(network: Any, image: Any) -> tuple[Any, Any]:
-    """The energy of a (channel, *space) image's planes, left on the device, and its gradient."""
+def energy(network: Any, images: Any) -> tuple[Any, Any]:
+    """The energy of (image, channel, *space), left on the device, and its gradient."""
     with torch.enable_grad():
-        image = image.detach().requires_grad_()
-        total = torch.zeros((), dtype=torch.float64, device=image.device)
-        planes = image.reshape(len(image), *(1, 1, *image.shape[1:])[-3:]).transpose(0, 1)
+        images = coarse = images.detach().requires_grad_()
+        total = torch.zeros((), dtype=torch.float64, device=images.device)
         for level in network:
-            cells, planes = _stage(level, planes)
+            cells, coarse = _stage(level, coarse)
             total = total + cells.sum(dtype=torch.float64)
-        return total.detach(), torch.autograd.grad(total, image)[0]
+        return total.detach(), torch.autograd.grad(total, images)[0]
 
 
-def _stage(level: Any, planes: Tensor) -> tuple[Tensor, Tensor]:
-    """From (plane, channel, row, column): the energy of each 2×2 cell, and the coarse planes."""
-    stage, (smoothing, pooling, banks) = level.stage, _windows(level)
-    height, width = ((size + 1) // 2 for size in planes.shape[2:])
-    # Pooling reads one cell beyond the image, and the filters two pixels beyond that.
-    fine = _wrapped(planes, 4, (2 * height, 2 * width))
-    coarse = _filtered(fine[..., 3:-3, 3:-3], smoothing, stride=2)[:, :, 0]
-    sources = fine, _wrapped(coarse, 3, (height, width))
+def _stage(level: Any, images: Tensor) -> tuple[Tensor, Tensor]:
+    """The energy of each cell, and the coarse images."""
+    stage, (pooling, banks) = level.stage, _windows(level, images.ndim - 2)
+    cells = [(size + 1) // 2 for size in images.shape[2:]]
+    pooled_over = (0, 1, 1)[-len(cells) :]  # cells beyond the image; filters read two pixels more
+    coarse = _wrapped(images, [1] * len(cells), [2 * n for n in cells])
+    for axis in range(2, images.ndim):
+        first, second, third, fourth = coarse.unfold(axis, 4, 2).unbind(-1)
+        coarse = (first + fourth + 3 * (second + third)) / 8
+    sources = [
+        _wrapped(source, [side * n + 2 for n in pooled_over], [side * n for n in cells])
+        for source, side in ((images, 2), (coarse, 1))
+    ]
     powers = []
     for number, bank in enumerate(banks):
         channels = sources[number % 2][:, slice(1) if number < 2 else slice(1, None)]
-        squares = _filtered(channels, bank).square()
-        side = 1 if number % 2 else 2
-        by_cell = squares.unflatten(4, (-1, side)).unflatten(3, (-1, side))
-        powers.append(by_cell.sum((1, 4, 6)))
-    mixed = _product(stage.mixing, torch.cat(powers, 1).flatten(2))
-    pooled = conv2d(mixed.unflatten(2, (height + 2, -1)), pooling, groups=len(pooling))
-    logs = pooled.log1p().flatten(2)
+        squares = _filtered(channels, bank).square().sum(1)
+        for axis in range(2, squares.ndim) if number % 2 == 0 else ():
+            squares = squares.unflatten(axis, (-1, 2)).sum(axis + 1)
+        powers.append(squares)
+    # Each slab of a volume's cells is now a plane by itself.
+    slabs = torch.cat(powers, 1).movedim(1, -3).flatten(0, -4)
+    mixed = _product(stage.mixing, slabs.flatten(2)).unflatten(2, slabs.shape[2:])
+    logs = conv2d(mixed, pooling, groups=len(pooling)).log1p().flatten(2)
     units = (1 + (_product(stage.coupling, logs) + stage.biases[:, None]).square()).sqrt()
     return _product(stage.exponents[None], logs) + _product(stage.gains[None], units), coarse
 
 
 @lru_cache(maxsize=16)
-def _windows(level: Any) -> tuple[Tensor, Tensor, list[Tensor]]:
-    """A level's smoothing, pooling and banks of filters, each as (filter, row, column)."""
+def _windows(level: Any, axes: int) -> tuple[Tensor, list[Tensor]]:
+    """A level's pooling, and its banks of filters as (filter, *window)."""
     stage, banks = level.stage, []
     for bank in stage.filters.split(level.banks):
         signs = bank.new_tensor([1, -1]).repeat_interleave(len(bank) // 2)  # even, then odd
-        window = bank.new_zeros(len(bank), 5, 5)
-        for (i, j), weights in zip(TAPS, bank.T, strict=True):
-            window[:, 2 + i, 2 + j], window[:, 2 - i, 2 - j] = weights, signs * weights
-        window[:, 2, 2] = -window.sum((1, 2))
+        window = bank.new_zeros(len(bank), *[5] * axes)
+        for tap, weights in zip(TAPS[axes], bank.T, strict=True):
+            window[:, *(2 + n for n in tap)] = weights
+            window[:, *(2 - n for n in tap)] = signs * weights
+        window[:, *[2] * axes] = -window.flatten(1).sum(1)
         banks.append(window)
-    line = stage.filters.new_tensor([1, 3, 3, 1]) / 8
-    return line.outer(line)[None], stage.pooling[:, POOLING].reshape(-1, 1, 3, 3), banks
+    return stage.pooling[:, POOLING].reshape(-1, 1, 3, 3), banks
 
 
-def _wrapped(planes: Tensor, halo: int, sizes: tuple[int, int]) -> Tensor:
-    """Periodic planes from -halo to size + halo, even where that goes round more than once."""
-    for axis, size in enumerate(sizes, 2):
-        period, at, parts = planes.shape[axis], -halo, []
+def _wrapped(images: Tensor, halos: Sequence[int], sizes: Sequence[int]) -> Tensor:
+    """Periodic images from -halo to size + halo, even where that goes round more than once."""
+    for axis, (halo, size) in enumerate(zip(halos, sizes, strict=True), 2):
+        period, at, parts = images.shape[axis], -halo, []
         while left := size + halo - at:
-            parts.append(planes.narrow(axis, at % period, min(period - at % period, left)))
+            parts.append(images.narrow(axis, at % period, min(period - at % period, left)))
             at += parts[-1].shape[axis]
-        planes = torch.cat(parts, axis)
-    return planes
+        images = torch.cat(parts, axis)
+    return images
 
 
-def _filtered(planes: Tensor, bank: Tensor, stride: int = 1) -> Tensor:
-    """(plane, channel, filter, row, column), wherever the whole window fits."""
-    side = bank.shape[-1]
-    windows = unfold(planes.flatten(0, 1)[None], side, stride=stride)[0].unflatten(0, (-1, side**2))
-    rows = (planes.shape[2] - side) // stride + 1
-    return _product(bank.flatten(1), windows).reshape(*planes.shape[:2], len(bank), rows, -1)
+def _filtered(images: Tensor, bank: Tensor) -> Tensor:
+    """(image, channel, filter, *space), wherever the whole window fits."""
+    sizes = [size - 4 for size in images.shape[2:]]
+    windows = unfold(images.flatten(0, -3)[None], 5)[0].unflatten(0, (-1, 25))
+    if bank.ndim == 3:
+        return _product(bank.flatten(1), windows).reshape(*images.shape[:2], len(bank), *sizes)
+    windows = windows.unflatten(0, (-1, images.shape[2]))
+    total = sum(bank[:, z].flatten(1) @ windows[:, z : z + sizes[0]] for z in range(5))
+    return torch.as_tensor(total).movedim(2, 1).reshape(*images.shape[:2], len(bank), *sizes)
 
 
 def _product(matrix: Tensor, stack: Tensor) -> Tensor:

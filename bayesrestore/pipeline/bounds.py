@@ -27,6 +27,7 @@ STATEMENT = (
 )
 WEIGHTS = Path(__file__).with_name("bounds.npz")
 LEVELS = (0.5, 0.9, 0.99)  # the network has a factor for each
+MAPS = ("restored", "std", "residual")  # that it reads
 LARGEST_FACTOR = 6.0
 WINDOW_SIDE = 320  # a window's clues then take some 80 MB for each colour
 
@@ -68,7 +69,7 @@ def clues_by_window(
     maps: Mapping[str, Array], plane: Observation, model: Model
 ) -> Iterator[tuple[Window, Window, Clues]]:
     passed = passed_power(plane.kernel)
-    results = [maps[name] for name in ("restored", "std", "residual")]
+    results = [maps[name] for name in MAPS]
     for window, core in _windows(plane.values.shape[1:]):
         mean, std, residual = (each[:, *window] for each in results)
         yield window, core, read_clues(mean, std, residual, plane.cut(window), model, passed)

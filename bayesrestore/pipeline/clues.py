@@ -15,6 +15,7 @@ from bayesrestore.pipeline.observation import Observation
 OCTAVES = 4
 NEAR, FAR = (1, 2), (4, 8, 16, 16, 16)  # strides of the filters that pool around a pixel
 HIGH = 30.0  # in sd: from here on, a pixel's height above darkness does not matter
+STRONG = 8.0  # in floors: detail beyond this counts by its logarithm
 REACH = 2**OCTAVES + sum(NEAR + FAR)
 
 
@@ -60,6 +61,7 @@ def read_clues(
         squares = _pooled(band * band, NEAR)
         clues.append(_log((squares + 0.1) / (near_share + 0.1)))
         clues.append(_log((_pooled(squares, FAR) + 0.01) / (clues[7] + 0.01)))
+    clues += _edges(field)
     kinds = (part.camera is not None, len(mean) == 3, mean.ndim == 4, bool(model.prior.core))
     clues += [np.full_like(sd, kind) for kind in kinds]
 
@@ -92,13 +94,34 @@ def _texture(field: Array, sd: Array) -> list[Array]:
     for octave in range(OCTAVES):
         coarser = smoothed(field, stride=2**octave)
         band, field = field - coarser, coarser
+        own = np.arcsinh(band / (sd + 1e-9))
+        band = _softened(band)
         near = _pooled(np.abs(band), NEAR)
-        clues += [np.arcsinh(band / (sd + 1e-9)), _log(near), _pooled(_log(near), FAR)]
+        clues += [own, _log(near), _pooled(_log(near), FAR)]
         clues.append(_log(_pooled(near, FAR)))
         if octave % 2:
             lean, power = (_pooled(band * each, NEAR + FAR) for each in (np.abs(band), band))
             clues.append(lean / (power + 1e-9))
     return clues
+
+
+def _edges(field: Array) -> list[Array]:
+    """How steep the slopes about a pixel are, and how far they share one direction."""
+    field = np.pad(field, ((0, 0), (1, 1), (1, 1)), "edge")
+    slope = (
+        field[:, 1:-1, 2:] - field[:, 1:-1, :-2] + 1j * (field[:, 2:, 1:-1] - field[:, :-2, 1:-1])
+    )
+    steepness = np.abs(slope)
+    weight = _softened(steepness)
+    total = _pooled(weight, NEAR)
+    aligned = np.abs(_pooled(slope**2 * (weight / (steepness**2 + 1e-9)), NEAR)) / (total + 1e-6)
+    near = [_log(total), aligned]
+    return [_log(steepness + 0.05), *near, *(_pooled(each, FAR) for each in near)]
+
+
+def _softened(detail: Array) -> Array:
+    """A bright star would otherwise print the square outline of the pooling on all around it."""
+    return STRONG * np.arcsinh(detail / STRONG)
 
 
 def _pooled(values: Array, strides: tuple[int, ...]) -> Array:

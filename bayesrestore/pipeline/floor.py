@@ -14,8 +14,8 @@ from bayesrestore.arrays import Array, Mask
 from bayesrestore.model import fourier
 from bayesrestore.model.noise import GaussianNoise
 from bayesrestore.model.posterior import Posterior
-from bayesrestore.model.priors.experts_grain import PLANE_SHARE, Grain
-from bayesrestore.pipeline.grid import smoothed
+from bayesrestore.model.priors.experts_grain import Grain
+from bayesrestore.pipeline.grid import core_widths, smoothed
 
 SLOPE_SHARE = 0.45
 HIDDEN_SLOPE_SHARE = 0.8  # a blur or a wide hole hides fine detail: the floor stands in for it
@@ -27,14 +27,22 @@ EMISSION_GROUND, EMISSION_SKEW, EMISSION_SHARE = (0.2, 0.26), (0.5, 0.9), 0.4
 STAR_SKEW, STAR_NOISE_SHARE = (1.8, 3.2), 0.7
 # Correlated noise is strongest at the sources' scale, and a lower floor smooths their flux away.
 CORRELATED_POWER = 0.75  # of its power there
-GRAINED_SHARE = 0.65
+# Under a very wide PSF, and in volumes, the floor is a share of the detail near the resolution.
+GRAINED_SHARE, VOLUME_SHARE = 0.65, 0.25
+FAINT_DETAIL = 6.0  # times the noise: added to a volume's, or a faint one would mix slowly
+VOLUME_SCALE, FINEST_SCALE = 1.45, 1.25  # of that detail: in sd of the PSF's core, and in voxels
 LEAST_EXCESS = 0.1  # of the noise in that band
 
 
 def floor_level(windows: Sequence[Posterior]) -> float:
     """The floor's standard deviation, in the units of the field that the prior acts on."""
-    if len(windows[0].shape) == 4 or windows[0].prior.core:
-        return _grained_floor(windows)
+    blur, core = windows[0].blur, windows[0].prior.core
+    if core:
+        return GRAINED_SHARE * _detail(windows, Grain.under(core), Grain.under(core, 1).widths)
+    if len(windows[0].shape) == 4:
+        core = (0, 0, 0) if blur is None else core_widths(blur.kernel)
+        grain = Grain.under(core, VOLUME_SCALE, FINEST_SCALE)
+        return VOLUME_SHARE * _detail(windows, grain, grain.widths, FAINT_DETAIL)
     values, slopes, detail, noise = _pooled(windows)
     emission, stars = _character(values, detail)
     hidden = float(np.mean([_hidden(window) for window in windows]))
@@ -48,24 +56,24 @@ def is_star_field(windows: Sequence[Posterior]) -> bool:
     return _character(values, detail)[1] > 0
 
 
-def _grained_floor(windows: Sequence[Posterior]) -> float:
-    """A share of the floor that would by itself explain the data's detail near the resolution."""
-    excess, gain, noise = np.sum([_band_powers(window) for window in windows], axis=0)
-    return float(GRAINED_SHARE * np.sqrt(max(excess, LEAST_EXCESS * noise) / gain))
+def _detail(
+    windows: Sequence[Posterior], grain: Grain, scales: tuple[float, ...], added: float = 0
+) -> float:
+    """The sd of a floor with this grain that would by itself explain the data at these scales."""
+    excess, gain, noise = np.sum([_band_powers(each, grain, scales) for each in windows], axis=0)
+    return float(np.sqrt((max(excess, LEAST_EXCESS * noise) + added * noise) / gain))
 
 
-def _band_powers(posterior: Posterior) -> Array:
+def _band_powers(posterior: Posterior, grain: Grain, scales: tuple[float, ...]) -> Array:
     """Over the frame, through a band-pass: the data's power less the noise's, that of a floor of
     sd 1, and the noise's.
     """
     from scipy import ndimage
 
-    grain, shape = Grain.under(posterior.prior.core), posterior.shape
-    lateral = grain.lateral if grain.axial else grain.lateral / PLANE_SHARE
-    widths = np.array([0, *(grain.axial, lateral, lateral)[1 - len(shape) :]])
+    shape, widths = posterior.shape, (0, *scales)
     near, sd, seen = _field_data(posterior, lambda data: ndimage.gaussian_filter(data, widths))
-    band = near - ndimage.gaussian_filter(near, 2 * lateral, axes=(-2, -1))
-    lines = zip(widths[1:], fourier.frequencies(shape), strict=True)
+    band = near - ndimage.gaussian_filter(near, 2 * scales[-1], axes=(-2, -1))
+    lines = zip(scales, fourier.frequencies(shape), strict=True)
     spreads = [2 * (np.pi * width * line) ** 2 for width, line in lines]
     passed = np.exp(-2 * sum(spreads)) * np.expm1(-4 * sum(spreads[-2:])) ** 2
     blurred = passed * (1 if posterior.blur is None else posterior.blur.power[:1])

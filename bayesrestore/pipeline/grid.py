@@ -70,8 +70,8 @@ def core_widths(kernel: Array) -> tuple[float, ...]:
 
 
 def is_oversampled(kernel: Array) -> bool:
-    """Whether a plane's PSF is a smooth bell, so wide that the finest octaves hold only noise."""
-    if kernel.ndim != 3 or min(core_widths(kernel)) < OVERSAMPLED_CORE:
+    """Whether a PSF is a smooth bell, so wide that the finest octaves hold only noise."""
+    if kernel.ndim < 3 or min(core_widths(kernel)[-2:]) < OVERSAMPLED_CORE:
         return False
     # The edges of a box or a disc, whose top is flat, pass some of every octave.
     top, core = (np.count_nonzero(kernel > share * kernel.max()) for share in (0.8, 0.5))

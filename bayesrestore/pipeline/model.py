@@ -12,7 +12,7 @@ from bayesrestore.model.link import Link
 from bayesrestore.model.noise import Censoring, GaussianNoise, Noise, PoissonNoise
 from bayesrestore.model.posterior import Posterior
 from bayesrestore.model.priors.base import Prior
-from bayesrestore.pipeline.grid import Grid, core_widths, fill_gaps, smoothed
+from bayesrestore.pipeline.grid import Grid, fill_gaps, smoothed
 from bayesrestore.pipeline.observation import Camera, Observation
 from bayesrestore.pipeline.start import first_guess
 
@@ -95,8 +95,6 @@ class Model:
             units = units.from_floor(0.0 if nonnegative else floor)
         if plane.spacing and len(plane.spacing) > 2:
             prior = replace(prior, spacing=tuple(s / plane.spacing[-1] for s in plane.spacing))
-        if plane.kernel is not None and plane.kernel.ndim > 3:
-            prior = replace(prior, core=core_widths(plane.kernel))
         return cls(units, prior, (nonnegative or counts) and link is None, link)
 
     @property

@@ -67,7 +67,7 @@ def with_grain(plane: Observation, model: Model) -> Model:
     if not (model.prior.has_floor and plane.kernel is not None and is_oversampled(plane.kernel)):
         return model
     windows = [model.posterior(part, False) for part in _representative_parts(plane)]
-    if not windows or is_star_field(windows):
+    if not windows or (plane.values.ndim == 3 and is_star_field(windows)):
         return model
     return replace(model, prior=replace(model.prior, core=core_widths(plane.kernel)))
 

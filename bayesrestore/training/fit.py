@@ -12,10 +12,10 @@ from typing import NamedTuple
 import numpy as np
 from scipy import linalg
 
-from bayesrestore.arrays import Array
+from bayesrestore.arrays import Array, Shape
 from bayesrestore.model.priors.experts_network import Level, Network, energy, traces
 from bayesrestore.training.chains import (
-    SIDE,
+    PATCHES,
     Chain,
     Generator,
     advance,
@@ -87,12 +87,14 @@ class _Metric:
 def fit(
     network: Network, images: Sequence[Array], updates: int, rng: Generator, warm_up: int = 0
 ) -> Iterator[Update]:
-    """Improve `network` on (colour, row, column) images that span about 0..255.
+    """Improve `network` on (colour, row, column) images that span about 0..255, or on volumes,
+    each (1, z, y, x) and the root of its light.
 
     A network that is far from trained needs a few hundred updates of `warm_up`, in which chains
     are short and steps large.
     """
     channels = 1 if len(network[0].banks) == 2 else 3
+    shape = (channels, *PATCHES[images[0].ndim - 1])
     parameters = Parameters.of(network)
     vector = parameters.vector(network)
     average, momentum = vector.copy(), np.zeros_like(vector)
@@ -121,13 +123,13 @@ def fit(
             triples = [(*earlier[k], chains[k].draw) for k in np.flatnonzero(sound)]
             slopes = [[parameters.gradient(network, x) for x in triple] for triple in triples]
             truth, before, after = np.array(slopes, np.float32).swapaxes(0, 1)
-            penalty = _floor_penalty(parameters, network, floor_noise(channels, rng))
+            penalty = _floor_penalty(parameters, network, floor_noise(shape, rng))
             direction = metric.direction(truth - (before + after) / 2, penalty)
             metric.learn(before - after)
             rate = FIRST_RATE + maturity * (RATE - FIRST_RATE)
             momentum = (momentum + rate * min(1, 1.55 - 1.5 * number / updates) * direction) / 2
             vector -= np.clip(momentum, -0.1, 0.1)
-        if excess := _excess_stiffness(parameters, network, channels, rng):
+        if excess := _excess_stiffness(parameters, network, shape, rng):
             vector -= np.clip(0.7 * excess[0] * metric.shortest_move(excess[1]), -0.1, 0.1)
         average += (vector - average) * min(1, 10 / (number + 1))
 
@@ -145,16 +147,16 @@ def _recoloured(image: Array, channels: int, rng: Generator) -> Array:
 
 
 def _excess_stiffness(
-    parameters: Parameters, network: Network, channels: int, rng: Generator
+    parameters: Parameters, network: Network, shape: Shape, rng: Generator
 ) -> tuple[float, Array] | None:
     """By how much the stiffest octave passes STIFFEST, if it does, and the gradient of that.
 
     An octave too stiff for the chains heats them, which the likelihood answers with yet more
     stiffness. The coarse octaves have too few modes for this to show in the temperature.
     """
-    flat = np.zeros((channels, SIDE, SIDE), np.float32)
+    flat = np.zeros(shape, np.float32)
     base = energy(network, flat, flat.copy())
-    probes = list(ripples(channels, rng))
+    probes = list(ripples(shape, rng))
     ratios = [(energy(network, x, flat.copy()) - base) / unit for x, unit in probes]
     if max(ratios) <= STIFFEST:
         return None

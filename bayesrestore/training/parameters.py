@@ -1,7 +1,8 @@
 """The free parameters behind a network's weights, and the energy's gradient with respect to them.
 
 Filters, experts and units come in orbits of four: as drawn, mirrored, transposed, and both. One
-member is free and the others follow, which makes the energy exactly symmetric.
+member is free and the others follow, which makes the energy exactly symmetric. A volume's is
+exactly so under transposition, and nearly so in a mirror.
 """
 
 from dataclasses import dataclass
@@ -21,15 +22,18 @@ _UNITS = {"filters": 0.15, "exponents": 0.2, "coupling": 0.2, "biases": 1.0, "ga
 _POOLING = np.array([[0, 1, 2, 3, 4], [0, 1, 2, 4, 3], [0, 2, 1, 3, 4], [0, 2, 1, 4, 3]])
 
 
-def _filter_ties(banks: tuple[int, ...]) -> tuple[Indices, Array]:
+def _filter_ties(banks: tuple[int, ...], size: int) -> tuple[Indices, Array]:
+    taps = next(each for each in TAPS.values() if len(each) == size)
     odd = np.concatenate([np.arange(size) >= size // 2 for size in banks])
-    index, sign = np.zeros((len(odd), len(TAPS)), np.intp), np.ones((len(odd), len(TAPS)))
+    index, sign = np.zeros((len(odd), size), np.intp), np.ones((len(odd), size))
     for k, t in np.ndindex(index.shape):
-        i, j = TAPS[t]
-        i, j = (i, -j) if k & 1 else (i, j)
+        *z, i, j = taps[t]
         i, j = (j, i) if k & 2 else (i, j)
-        index[k, t] = k // 4 * len(TAPS) + TAPS.index(max((i, j), (-i, -j)))
-        sign[k, t] = -1 if odd[k] and (i, j) < (0, 0) else 1
+        i, j = (i, -j) if k & 1 else (i, j)
+        tap = (*z, i, j)
+        opposite = tuple(-n for n in tap)
+        index[k, t] = k // 4 * size + taps.index(max(tap, opposite))
+        sign[k, t] = -1 if odd[k] and tap < opposite else 1
     return index, sign
 
 
@@ -60,7 +64,7 @@ class Parameters:
         for stage, banks in template:
             for name, weights in stage._asdict().items():
                 index, sign = (
-                    _filter_ties(banks)
+                    _filter_ties(banks, weights.shape[1])
                     if name == "filters"
                     else (_ties(name, weights.shape), np.ones(weights.shape))
                 )

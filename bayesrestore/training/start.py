@@ -7,31 +7,39 @@ from bayesrestore.kernels.experts import Stage
 from bayesrestore.model.priors.experts_network import TAPS, Level, Network
 from bayesrestore.training.parameters import Parameters
 
+TILTS = (0.25, 1.05, 0.6)  # of a volume's filters out of the plane, in radians
 
-def _bank(size: int, rng: np.random.Generator) -> Array:
+
+def _bank(size: int, axes: int, rng: np.random.Generator) -> Array:
     """Gabor filters of unit norm, even then odd, from coarse to fine."""
-    i, j = np.transpose(TAPS)
-    filters = np.zeros((size, len(TAPS)))
+    places = np.array(TAPS[axes])
+    filters = np.zeros((size, len(places)))
     for k in range(0, size, 4):
         odd, orbit = divmod(k, size // 2)
         orbit //= 4
         angle = np.pi / 16 * (1 + 2 * (orbit % 2)) if size > 8 else np.pi / 8
-        across, along = i * np.cos(angle) + j * np.sin(angle), j * np.cos(angle) - i * np.sin(angle)
+        across = places[:, -2:] @ [np.cos(angle), np.sin(angle)]
         frequency, spread = (1.4, 1.5) if orbit < 2 else (2.4, 0.8)
-        envelope = np.exp(-(across**2) / 1.6 - along**2 / (2 * spread**2))
+        if axes == 3:
+            across = across * np.cos(TILTS[orbit]) + places[:, 0] * np.sin(TILTS[orbit])
+            frequency, spread = 1.8, 1.0
+        along = np.sum(places**2, axis=1) - across**2
+        envelope = np.exp(-(across**2) / 1.6 - along / (2 * spread**2))
         taps = envelope * (np.sin if odd else np.cos)(frequency * across)
-        taps += rng.normal(0, 0.02, len(TAPS))
+        taps += rng.normal(0, 0.02, len(places))
         if not odd:
             taps -= envelope * (1 + 2 * taps.sum()) / (1 + 2 * envelope.sum())
         filters[k] = taps / np.sqrt(2 * taps @ taps + (not odd) * (2 * taps.sum()) ** 2)
     return filters
 
 
-def untrained(rng: np.random.Generator, *sizes: tuple[tuple[int, ...], int, int]) -> Network:
+def untrained(
+    rng: np.random.Generator, *sizes: tuple[tuple[int, ...], int, int], axes: int = 2
+) -> Network:
     """Oriented filters, each orientation with its experts. A size is (banks, experts, units)."""
     levels = []
     for depth, (banks, experts, units) in enumerate(sizes):
-        filters = np.concatenate([_bank(size, rng) for size in banks])
+        filters = np.concatenate([_bank(size, axes, rng) for size in banks])
         orbits = np.concatenate([np.arange(size) % (size // 2) for size in banks])
         coarse = np.repeat(np.arange(len(banks)) % 2, banks)
         mixing = np.full((experts, len(filters)), 0.03)
@@ -46,7 +54,7 @@ def untrained(rng: np.random.Generator, *sizes: tuple[tuple[int, ...], int, int]
             filters,
             mixing,
             pooling,
-            np.full(experts, 2.0 / experts * (1 if depth == 0 else 0.5)),
+            np.full(experts, 2.0 ** (axes - 1) / experts * (1 if depth == 0 else 0.5)),
             rng.normal(0, 1 / np.sqrt(experts), (units, experts)),
             rng.normal(0, 1, units),
             rng.normal(0, 0.01, units),

@@ -12,7 +12,7 @@ from bayesrestore.model import fourier
 from bayesrestore.model.priors.base import Prior
 from bayesrestore.model.priors.experts_file import Weights, read_weights
 from bayesrestore.model.priors.experts_grain import Grain
-from bayesrestore.model.priors.experts_network import OPPONENT, Network, energy, floor_precision
+from bayesrestore.model.priors.experts_network import OPPONENT, energy, floor_precision
 from bayesrestore.recipe.schema import Recipe
 
 # The curvature on the noise floor, in units of the floor's precision, over a safe step squared.
@@ -40,7 +40,7 @@ class Experts(Prior):
         self._evaluate(x, out)
 
     def stiffness(self, shape: Shape) -> Array:
-        if len(shape) == 4 or self.core:
+        if self._grain:
             curvature = self._grain.precision(shape) * self._grain.floor**2
         else:
             curvature = floor_precision(fourier.laplacian_spectrum(shape))
@@ -48,35 +48,37 @@ class Experts(Prior):
         return STIFFNESS * self.weight**2 * curvature * gains.reshape(-1, *[1] * (len(shape) - 1))
 
     @cached_property
-    def _grain(self) -> Grain:
-        return Grain.under(self.core)
+    def _grain(self) -> Grain | None:
+        return Grain.under(self.core) if self.core else None
 
     def _evaluate(self, x: Array, out: Array) -> float:
-        coloured, is_grained = len(x) == 3, x.ndim == 4 or self.core
-        network = self.weights.colour if coloured else self.weights.grey
-        weight = np.float32(self.weight * (self._grain.floor if is_grained else 1))
+        coloured, grain = len(x) == 3, self._grain
+        weight = np.float32(self.weight * (grain.floor if grain else 1))
         channels = mixed(weight * OPPONENT, x) if coloured else weight * x
-        if is_grained:
-            total, slopes = _energy_of_planes(network, self._grain.sharpened(channels))
-            slopes = self._grain.sharpened(slopes)
-            total += self._grain.axial_energy(channels, slopes) if x.ndim == 4 else 0
+        if grain:
+            total, slopes = self._energy(grain.sharpened(channels))
+            slopes = grain.sharpened(slopes)
         else:
-            total, slopes = _energy_of_planes(network, channels)
+            total, slopes = self._energy(channels)
         out[...] = mixed(weight * OPPONENT.T, slopes) if coloured else weight * slopes
         return total
 
+    def _energy(self, channels: Array) -> tuple[float, Array]:
+        """Also its gradient. A signal is a plane of one row, and a volume's channels are apart."""
+        if channels.ndim == 4:
+            network, images = self.weights.volume, channels[:, None]
+        else:
+            network = self.weights.colour if len(channels) == 3 else self.weights.grey
+            images = channels.reshape(1, len(channels), -1, channels.shape[-1])
+        if is_tensor(channels):
+            from bayesrestore.neural import experts as twin
 
-def _energy_of_planes(network: Network, channels: Array) -> tuple[float, Array]:
-    """Also its gradient."""
-    if is_tensor(channels):
-        from bayesrestore.neural import experts as twin
-
-        return twin.energy(network, channels)
-    shape = (len(channels), *(1, 1, *channels.shape[1:])[-3:])
-    planes = np.ascontiguousarray(channels.reshape(shape).swapaxes(0, 1))
-    slopes = np.zeros_like(planes)
-    total = sum(energy(network, plane, out) for plane, out in zip(planes, slopes, strict=True))
-    return total, np.ascontiguousarray(slopes.swapaxes(0, 1)).reshape(channels.shape)
+            total, slopes = twin.energy(network, images)
+        else:
+            images = np.ascontiguousarray(images)
+            slopes = np.zeros_like(images)
+            total = sum(energy(network, *pair) for pair in zip(images, slopes, strict=True))
+        return total, slopes.reshape(channels.shape)
 
 
 def _build(recipe: Recipe) -> Experts:

@@ -7,13 +7,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bayesrestore.arrays import Array
+from bayesrestore.arrays import Array, Shape
 from bayesrestore.kernels.experts import Geometry, Stage, Trace, stage_energy
 from bayesrestore.kernels.experts_lanes import WIDTH
-from bayesrestore.kernels.experts_pyramid import HALO, PLANES, merge, split
+from bayesrestore.kernels.experts_pyramid import DEPTH_HALO, HALO, layout, merge, split
 
-# Half of a 5×5 window. A filter is even or odd about its centre, and sums to zero.
-TAPS = tuple((i, j) for i, j in product(range(-2, 3), repeat=2) if (i, j) > (0, 0))
+# Half of a filter's window, by the number of axes: 5×5, or 3×3×3 and one more along each axis.
+# A filter is even or odd about its centre, and sums to zero.
+TAPS: dict[int, list[Shape]] = {
+    2: [at for at in product(range(-2, 3), repeat=2) if at > (0, 0)],
+    3: [at for at in product(range(-2, 3), repeat=3) if at > (0, 0, 0) and np.dot(at, at) <= 4],
+}
 # From RGB to brightness and two colour differences, scaled to have the same noise floor.
 OPPONENT = np.array([[1, 1, 1], [1, 0, -1], [1, -2, 1]], np.float32)
 OPPONENT /= [[3], [0.5**0.5], [1.5**0.5]]
@@ -43,35 +47,38 @@ def floor_precision(laplacian: Array) -> Array:
 
 
 @lru_cache(maxsize=64)
-def geometry(shape: tuple[int, int, int], banks: tuple[int, ...]) -> Geometry:
+def geometry(shape: Shape, banks: tuple[int, ...]) -> Geometry:
     """The reads of a stage whose coarse image has this shape."""
-    channels, height, width = shape
-    stride = width + 2 * HALO
-    pixels: dict[tuple[int, int, int], int] = {}
+    channels, layers, slabs, rows, stride = layout(shape)
+    axes = len(shape) - 1
+    phases = list(product((0, 1), repeat=axes))
+    # The first cell lies one row and one column outside the image, where pooling reads.
+    corner = np.array((DEPTH_HALO, HALO - 1, HALO - 1)[-axes:])
+    strides = (rows * stride, stride, 1)[-axes:]
+    offsets: dict[int, int] = {}
 
-    def pixel(channel: int, coarse: bool, i: int, j: int) -> int:
-        plane, i, j = (4, i, j) if coarse else (i % 2 * 2 + j % 2, i // 2, j // 2)
-        return pixels.setdefault((channel * PLANES + plane, i, j), len(pixels))
+    def pixel(channel: int, coarse: bool, at: Array) -> int:
+        layer, cell = (layers - 1, at) if coarse else (phases.index(tuple(at % 2)), at // 2)
+        start = (channel * layers + layer) * slabs * rows * stride
+        return offsets.setdefault(start + int((corner + cell) @ strides), len(offsets))
 
     views, taps = [], []
-    for channel, plane in product(range(channels), range(PLANES)):
-        coarse, i, j = plane == 4, plane // 2 % 2, plane % 2
+    for channel, (layer, phase) in product(range(channels), enumerate([*phases, phases[0]])):
+        coarse, at = layer == layers - 1, np.array(phase)
         bank = 2 * (channel > 0) + coarse
-        views.append((sum(banks[:bank]), banks[bank] // 2, pixel(channel, coarse, i, j)))
+        views.append((sum(banks[:bank]), banks[bank] // 2, pixel(channel, coarse, at)))
         taps.append(
-            [[pixel(channel, coarse, i + s * a, j + s * b) for s in (1, -1)] for a, b in TAPS]
+            [[pixel(channel, coarse, each) for each in (at + t, at - t)] for t in TAPS[axes]]
         )
-    # The first cell lies one row and one column outside the image, where pooling reads.
-    rows = height + 2 * HALO
-    offsets = [(plane * rows + i + HALO - 1) * stride + j + HALO - 1 for plane, i, j in pixels]
-    cells = np.pad(np.ones((height, width), np.float32), ((1, 1), (1, 2 * HALO - 1)))
-    owned = cells.ravel()[: 2 - 2 * HALO]
+    margins = ((0, 0), (1, 2 * HALO - 1), (1, 2 * HALO - 1))[-axes:]
+    owned = np.pad(np.ones(shape[1:], np.float32), margins).ravel()
+    owned = owned[: (2 - 2 * HALO) * (stride + 1)]
     owned = np.pad(owned, (0, -len(owned) % WIDTH))
-    return Geometry(np.array(offsets), np.array(views), np.array(taps), owned, stride)
+    return Geometry(np.array(list(offsets)), np.array(views), np.array(taps), owned, stride)
 
 
 def energy(network: Network, image: Array, out: Array) -> float:
-    """Return the energy of a (channel, row, column) image and add its gradient to `out`."""
+    """Return the energy of a (channel, *space) image and add its gradient to `out`."""
     if not network:
         return 0.0
     stage, banks = network[0]

@@ -23,12 +23,14 @@ class Limits(NamedTuple):
     step: float  # the stiffest modes turn about a radian at step 1; at 2 they are unstable
     shortest: float  # durations of a trajectory
     longest: float
+    creep: float  # the potential's drift in a trajectory that counts as steady, in the same units
 
 
 # Under a convex prior, the sd is high by about as much as the heat.
-CONVEX = Limits(heat=0.012, step=1.15, shortest=4.0, longest=200.0)
+CONVEX = Limits(heat=0.012, step=1.15, shortest=4.0, longest=200.0, creep=0.0)
 # Under long tails heat also roughens the texture, whose level moves only at each new velocity.
-LONG_TAILED = Limits(heat=0.008, step=1.0, shortest=8.0, longest=16.0)
+# That level can creep up for thousands of steps, and burn-in does not wait for it.
+LONG_TAILED = Limits(heat=0.008, step=1.0, shortest=8.0, longest=16.0, creep=0.003)
 STEADY_DRIFT = 0.015  # of the potential in a window, for each degree of freedom
 STEADY_SOFTNESS = 0.1  # its mean fall in a window, as a logarithm
 STEADY_SHORTFALL = 1.7  # of the data's part of the mass
@@ -134,7 +136,8 @@ class Kinetic(Sampler[KineticState]):
         factor, drifting, size = min(caution * shortfall, 1), False, self.size
         if caution == 1 and watched:
             drift = abs(sum(state.descent for state in states)) / len(states)
-            drifting = drift > STEADY_DRIFT * size + 4 * math.sqrt(size)
+            allowed = max(STEADY_DRIFT, self.limits.creep * watched / len(states))
+            drifting = drift > allowed * size + 4 * math.sqrt(size)
             # A chain that is still falling from its start is hot at any step.
             factor = self._step_factor(states, watched) if drift < 2 * size + 10 else 1.0
         old_step, old_duration = self.step_size, self.duration

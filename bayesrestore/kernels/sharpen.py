@@ -1,4 +1,4 @@
-"""The loops of the learned prior that cross planes, on periodic (colour, z, y, x) arrays."""
+"""An unsharp mask on periodic (colour, z, y, x) arrays."""
 
 import numpy as np
 
