@@ -48,7 +48,8 @@ def train(
     """Fit a prior to your own clean images.
 
     IMAGES are files, folders or patterns, as sharp and free of noise as the results should be.
-    Each plane of a stack counts as one. Experts start from the bundled ones and take minutes.
+    Each plane of a stack counts as one, and a Z stack also trains the experts for volumes. Experts
+    start from the bundled ones and take minutes.
 
     \b
     Example:

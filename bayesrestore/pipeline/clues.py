@@ -93,7 +93,8 @@ def _texture(field: Array, sd: Array) -> list[Array]:
     clues = []
     for octave in range(OCTAVES):
         coarser = smoothed(field, stride=2**octave)
-        band, field = field - coarser, coarser
+        band: Array = field - coarser
+        field = coarser
         own = np.arcsinh(band / (sd + 1e-9))
         band = _softened(band)
         near = _pooled(np.abs(band), NEAR)

@@ -14,6 +14,10 @@ from bayesrestore.model.posterior import Posterior
 OUTLIER_SDS = 6.0
 BLOCK = 4
 BROAD_EXCESS = 2.5
+# A scene's power falls with frequency. A pair of stars comes nearest to this rise, at 2.2.
+MOST_RISE = 2.5
+RISE_SIDES = (96, 512)  # the least that has enough frequencies, and the most that is looked at
+RINGS = 0.5 / 1.25 ** np.arange(11)[::-1]  # their edges, in cycles a pixel
 
 
 class Misfit(NamedTuple):
@@ -28,12 +32,17 @@ class Misfit(NamedTuple):
     predicted_counts: float = 0.0
     discounted: float = 0.0  # pixels whose model overstates the noise of some frequencies
     broad: float = 0.0  # squares of smoothed residuals, scaled so that white ones give `pixels`
+    oversharpened: float = 0.0  # pixels of planes whose result has a rise that their data lack
 
 
 def measure_misfit(
-    posterior: Posterior, blurred: Array, blurred_mean: Array, core: Callable[[Any], Any]
+    posterior: Posterior,
+    blurred: Array,
+    mean: Array,
+    blurred_mean: Array,
+    core: Callable[[Any], Any],
 ) -> Misfit:
-    """From one blurred draw, and the blurred posterior mean."""
+    """From one blurred draw, and the posterior mean before and after the blur."""
     noise = posterior.noise
     residual, seen = noise.residual(blurred), core(noise.seen)
     variance, outlier, counts = 2.0 * seen, OUTLIER_SDS, (0.0, 0.0)
@@ -58,6 +67,7 @@ def measure_misfit(
         *counts,
         is_discounted * _total(seen),
         _broad_squares(residual) if is_discounted else 0.0,
+        (_rise(core(mean)) > MOST_RISE * _rise(core(blurred_mean))) * _total(seen),
     )
 
 
@@ -91,6 +101,12 @@ def judge_misfit(parts: Sequence[Misfit], blurred: bool) -> tuple[dict[str, Any]
             "The residuals hold broad structure, so the result lacks some faint light. Look at "
             f"figure.png, check {suspects}, and try a lower --weight."
         )
+    if total.oversharpened > pixels / 3:
+        warnings.append(
+            "The result has more fine detail than coarse. Unless the scene is a fine, regular "
+            "pattern, the PSF is wider than the true blur and the stripes are false. Try a "
+            "narrower one, or --psf gaussian:auto."
+        )
     if total.outliers > 2 + 2e-4 * pixels:
         warnings.append(
             f"{total.outliers:.0f} pixels lie over {OUTLIER_SDS:g} noise sd from the fit. Mask hot "
@@ -108,6 +124,18 @@ def judge_misfit(parts: Sequence[Misfit], blurred: bool) -> tuple[dict[str, Any]
             "predicted_counts": total.predicted_counts,
         }
     return figures, warnings
+
+
+def _rise(image: Array) -> float:
+    """The most by which a plane's power rises from one ring of frequencies to a finer one."""
+    if image.ndim != 3 or min(image.shape[1:]) < RISE_SIDES[0]:
+        return 1.0
+    plane = image[:, : RISE_SIDES[1], : RISE_SIDES[1]].mean(axis=0, keepdims=True)
+    tapers = (np.minimum(2 * np.hanning(n), 1) for n in plane.shape[1:])
+    power = np.abs(fourier.forward((plane - plane.mean()) * np.outer(*tapers))) ** 2
+    ring = np.digitize(np.hypot(*fourier.frequencies(plane.shape)), RINGS).ravel()
+    means = (np.bincount(ring, power.ravel()) / np.bincount(ring))[1:-1] + 1e-30
+    return float(np.max(means / np.minimum.accumulate(means)))
 
 
 def _broad_squares(residual: Array) -> float:

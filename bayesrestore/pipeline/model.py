@@ -19,7 +19,7 @@ from bayesrestore.pipeline.start import first_guess
 FINEST_NOISE = 1e-6  # of the largest value: float32 resolves no better
 LEAST_POWER = 1.0  # of correlated noise, relative to its mean: quiet frequencies hold artefacts
 LINK_KNEE = 0.2
-SKY_DEPTH = 3.0  # how far under a blank sky the light may fall, in noise sd
+SKY_DEPTH = 1.0  # how far under a blank sky the light may fall, in noise sd
 
 
 @dataclass(frozen=True)

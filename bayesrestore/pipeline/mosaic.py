@@ -91,4 +91,6 @@ def label_of(piece: Piece, recipe: Recipe) -> str:
     """What may differ between two runs of one recipe, given other memory, ranks or processors."""
     prior = piece.model.prior
     grain = f" {prior.core}" if prior.has_floor and prior.core else ""
-    return f"{piece.tile} {recipe.prior.weight}{grain}"
+    link = piece.model.link
+    sky = f" {link.knee:.3g}" if link and link.power == 1 else ""
+    return f"{piece.tile} {recipe.prior.weight}{grain}{sky}"

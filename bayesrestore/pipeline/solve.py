@@ -142,7 +142,7 @@ def solve(
         found.iterations,
         found.burn_in,
         found.diagnostics,
-        None if solver.is_independent else measure_misfit(posterior, draw, predicted, core),
+        None if solver.is_independent else measure_misfit(posterior, draw, mean, predicted, core),
         found.details,
         found.energies,
         None if found.functionals is None else as_fluxes(found.functionals),

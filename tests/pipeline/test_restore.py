@@ -153,6 +153,13 @@ def test_the_misfit_check_tells_a_wrong_noise_level_from_a_right_one():
     assert wrong.report["misfit"]["chi_square"] < 0.5
 
 
+@pytest.mark.parametrize(("stated", "is_named"), [(1.0, False), (2.0, True)])
+def test_the_misfit_check_names_a_psf_that_is_too_wide(stated, is_named):
+    y = noisy(ndimage.gaussian_filter(scene((96, 96)), 1.0), 0.3)
+    report = restore(y, psf=f"gaussian:{stated}", iterations=200, burn_in=60, jobs=1).report
+    assert ("wider than the true blur" in " ".join(report["warnings"])) == is_named
+
+
 def test_a_short_run_says_what_to_do():
     report = restore(noisy(scene()), iterations=20, **TV).report
     assert not report["converged"] and not report["capped"]
