@@ -47,6 +47,12 @@ class Examples(NamedTuple):
     needed: Array  # for each level, the logarithm of the factor that just takes in the truth
 
 
+class Label(NamedTuple):
+    source: str
+    kind: str
+    focus: str  # a key of COUNTS
+
+
 class Solved(NamedTuple):
     """Maps have axes (colour, *space)."""
 
@@ -138,21 +144,21 @@ def fit(examples: list[Examples]) -> dict[str, Array]:
     return {name: value.detach().numpy() for name, value in (fixed | learned).items()}
 
 
-def with_margins(examples: list[Examples], labels: list[tuple[str, str]]) -> list[Examples]:
+def with_margins(examples: list[Examples], labels: list[Label]) -> list[Examples]:
     """A network does less well on new scenes than on those that it was fitted to.
 
     So each kind of problem asks for as much more as it lacks when its scenes are left out.
-    `labels` are the problems' sources and kinds.
+    The published photographs have no say: nearly all are wallpapers, with little grain.
     """
-    folds = [int(s) % FOLDS if s.isdigit() else n % FOLDS for n, (s, _) in enumerate(labels)]
-    groups = [(source.isdigit(), kind) for source, kind in labels]
+    folds = [int(s) % FOLDS if s.isdigit() else n % FOLDS for n, (s, *_) in enumerate(labels)]
+    groups = [(label.source.isdigit(), label.kind) for label in labels]
     excesses = defaultdict(list)
     for fold in range(FOLDS):
         weights = fit([each for each, own in zip(examples, folds, strict=True) if own != fold])
-        for (clues, doubt, needed), own, group in zip(examples, folds, groups, strict=True):
-            if own == fold:
+        for n, (clues, doubt, needed) in enumerate(examples):
+            if folds[n] == fold and labels[n].focus != "published":
                 excess = needed - log_factors(Clues(clues, doubt), weights)
-                excesses[group].append(excess[LEVELS.index(0.9), doubt[0] > 0.5])
+                excesses[groups[n]].append(excess[LEVELS.index(0.9), doubt[0] > 0.5])
     margins = {group: np.quantile(np.hstack(each), 0.9) for group, each in excesses.items()}
     margins[UNWIDENED] = 0
     return [
@@ -176,7 +182,7 @@ def main() -> None:
         problem = problem_of(seed, photographs)
         result = solved(problem, options.solved / "{}-{}".format(*seed))
         examples.append(examples_of(problem, result, np.random.default_rng(seed)))
-        labels.append((problem.source, problem.kind))
+        labels.append(Label(problem.source, problem.kind, list(COUNTS)[seed[0]]))
     torch.manual_seed(0)
     np.savez_compressed(options.output, **fit(with_margins(examples, labels)))
 
