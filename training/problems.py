@@ -4,7 +4,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from PIL import Image
-from scenes import dead_leaves, fluorescence, log_uniform, plain_emitters, plain_stars, star_field
+from scenes import (
+    dead_leaves,
+    fluorescence,
+    log_uniform,
+    plain_emitters,
+    plain_stars,
+    smooth_bodies,
+    star_field,
+)
 from scipy import ndimage, signal
 from skimage import draw
 
@@ -31,12 +39,14 @@ class Problem(NamedTuple):
 def random_problem(
     photographs: list[Array], side: int, rng: Generator, focus: str = "any"
 ) -> Problem:
-    """`focus` is "any", "published" (a photograph with nothing added) or a key of FOCUSES."""
+    """`focus` is "any", "smooth", "published" (a photograph as it is) or a key of FOCUSES."""
     source = sort = str(rng.choice(list(SORTS), p=list(SORTS.values())))
     side += 2 * BORDER
     if focus == "published":
         number, sort = rng.integers(len(photographs)), "photograph"
         source, scene = str(number), _published(photographs[number], side, rng)
+    elif focus == "smooth":
+        source, sort, scene = focus, "fluorescence", smooth_bodies(rng, side)
     elif sort == "photograph":
         number = rng.integers(len(photographs))
         source, scene = str(number), _photographed(photographs[number], side, rng)

@@ -135,6 +135,23 @@ def plain_emitters(rng: Generator, side: int = 256) -> Array:
     return np.float32(image * 255 / image.max())[None]
 
 
+def smooth_bodies(rng: Generator, side: int = 256) -> Array:
+    """Soft cells on a bright, uneven ground with no grain, as in a well-sampled micrograph."""
+
+    def field(width: float) -> Array:
+        values = ndimage.gaussian_filter(rng.normal(size=(side, side)), width)
+        return (values - values.mean()) / values.std()
+
+    blur = log_uniform(rng, 1, 3)
+    inside = ndimage.gaussian_filter(
+        1.0 * (field(rng.uniform(6, 16)) > rng.uniform(0.3, 1.5)), blur
+    )
+    texture = 1 + rng.uniform(0, 0.2) * field(blur * rng.uniform(1, 3))
+    waves = sum(log_uniform(rng, 0.003, 0.06) * field(blur * 3**octave) for octave in (0.3, 1, 2))
+    image = np.maximum(log_uniform(rng, 0.1, 2) * np.exp(waves) + inside * texture, 0)
+    return np.float32(image * 255 / image.max())[None]
+
+
 def plain_stars(rng: Generator, side: int = 256) -> Array:
     """Stars of up to 10⁴ times a level sky, which is 5."""
     count = int(side**2 / log_uniform(rng, 80, 1500)) + 2
