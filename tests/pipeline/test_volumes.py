@@ -27,17 +27,16 @@ def cells():
     return scene[4:-4, 4:-4, 4:-4], signal.fftconvolve(scene, PSF, "valid")
 
 
-@pytest.mark.parametrize(("task", "most"), [("poisson", 0.97), ("deblur", 0.998)])
-def test_a_stack_converges_beats_richardson_lucy_and_is_covered(cells, task, most):
-    """With little noise, so plain a scene gets intervals that are too wide: see docs/prior.md."""
+@pytest.mark.parametrize("task", ["poisson", "deblur"])
+def test_a_stack_converges_beats_richardson_lucy_and_is_covered(cells, task):
     (truth, light), rng = cells, np.random.default_rng(0)
     stack = rng.poisson(light) if task == "poisson" else rng.normal(light, 2).clip(0)
     result = restore(stack, task, axes="ZYX", psf=PSF, truth=truth, jobs=1)
     padded = np.pad(stack.astype(float), 9, "symmetric")
     rivals = (richardson_lucy(padded, PSF, n, clip=False)[9:-9, 9:-9, 9:-9] for n in (3, 8, 20))
-    assert np.std(result.restored - truth) < 0.93 * min(np.std(each - truth) for each in rivals)
+    assert np.std(result.restored - truth) < 0.75 * min(np.std(each - truth) for each in rivals)
     assert result.report["converged"] and result.recipe.noise.mismatch is None
-    assert 0.83 < result.report["metrics"]["coverage"] < most
+    assert 0.85 < result.report["metrics"]["coverage"] < 0.975
     assert result.lower.min() >= 0
 
 
