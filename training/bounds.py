@@ -30,8 +30,15 @@ from bayesrestore.recipe.load import load_recipe
 from bayesrestore.recipe.schema import Recipe
 
 # Of problems. Each sort is seeded by its place here.
-COUNTS = {"any": 1000, "volume": 200, "wide": 80, "fine": 260, "hazy volume": 50, "published": 500}
-COUNTS["smooth"] = 120
+COUNTS = {
+    "any": 1000,
+    "volume": 200,
+    "wide": 80,
+    "fine": 260,
+    "hazy volume": 50,
+    "published": 500,
+    "smooth": 120,
+}
 SIDE, PUBLISHED_SIDE = 112, 160
 PIXELS = 1500  # kept of each problem
 UNITS, STEPS, BATCH, RATE, DECAY = 48, 20_000, 512, 4e-3, 0.15

@@ -19,7 +19,8 @@ from bayesrestore.pipeline.start import first_guess
 FINEST_NOISE = 1e-6  # of the largest value: float32 resolves no better
 LEAST_POWER = 1.0  # of correlated noise, relative to its mean: quiet frequencies hold artefacts
 LINK_KNEE = 0.2
-SKY_DEPTH = 1.0  # how far under a blank sky the light may fall, in noise sd
+# How far under a blank sky the light may fall, in noise sd. Less cuts into an uneven sky.
+SKY_DEPTH = 2.0
 
 
 @dataclass(frozen=True)
